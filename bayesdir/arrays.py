@@ -1,0 +1,9 @@
+"""Names for the array and seed types used throughout."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Bools = NDArray[np.bool_]
+type Seed = int | np.random.Generator | np.random.SeedSequence | None

@@ -1,0 +1,17 @@
+"""The one error and the one warning that bayesdir raises."""
+
+import warnings
+from pathlib import Path
+
+
+class DataError(ValueError):
+    """The input cannot be used as it is; the message names the cause and the remedy."""
+
+
+class FitWarning(UserWarning):
+    """A result was produced but deserves doubt; the message says why and what to try."""
+
+
+def warn(message: str) -> None:
+    """Issue a `FitWarning` that points at the caller's line, not at ours."""
+    warnings.warn(message, FitWarning, stacklevel=2, skip_file_prefixes=(str(Path(__file__).parent),))
