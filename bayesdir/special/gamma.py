@@ -2,13 +2,13 @@
 
 import math
 
-from bayesdir.special.jit import kernel
+from bayesdir.special.jit import inlined, kernel
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 ASYMPTOTIC = 10.0  # from here on the series below are exact in float64
 
 
-@kernel
+@inlined
 def stirling_series(x: float) -> float:
     """Return ln Gamma(x) - (x - 1/2) ln x + x - ln(2 pi)/2 for x >= ASYMPTOTIC."""
     r = 1 / x
@@ -17,7 +17,7 @@ def stirling_series(x: float) -> float:
     return r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * tail))))
 
 
-@kernel
+@inlined
 def digamma_series(x: float) -> float:
     """Return ln x - psi(x) for x >= ASYMPTOTIC."""
     r = 1 / x
@@ -26,7 +26,7 @@ def digamma_series(x: float) -> float:
     return r / 2 + s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * tail))))
 
 
-@kernel
+@inlined
 def trigamma_series(x: float) -> float:
     """Return psi1(x) - 1/x for x >= ASYMPTOTIC."""
     r = 1 / x

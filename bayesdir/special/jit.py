@@ -17,3 +17,10 @@ def vector_kernel[F: Callable](function: F) -> F:
     return cast(
         F, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=flags)
     )
+
+
+def inlined[F: Callable](function: F) -> F:
+    """Compile a scalar function into its callers, so that their loops can still use SIMD."""
+    return cast(
+        F, numba.njit(function, forceinline=True, error_model="numpy", fastmath={"contract"})
+    )

@@ -8,12 +8,11 @@ from typing import Any
 import numba
 from numba.extending import intrinsic
 
+from bayesdir.special.jit import inlined
+
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
-
-# Not reassociated even when the caller is: that would cancel the rounder and the split ln 2.
-_exact_order: Any = numba.njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
 
 
 @intrinsic
@@ -27,7 +26,7 @@ def _reinterpret(_context: Any, value: Any) -> Any:
     return target(value), generate
 
 
-@_exact_order
+@inlined
 def exp(x: float) -> float:
     """Return e**x for x <= 709, and 0 below -700."""
     clipped = -700.0 if x < -700.0 else x
@@ -41,9 +40,9 @@ def exp(x: float) -> float:
     return 0.0 if x < -700.0 else value
 
 
-@_exact_order
+@inlined
 def log(x: float) -> float:
-    """Return ln x for a positive, finite, normal x."""
+    """Return ln x for a positive, normal x; NaN for an infinite or NaN x."""
     bits = _reinterpret(x)
     power = (bits - _SQRT_HALF_BITS) >> 52
     mantissa = _reinterpret(bits - (power << 52))
@@ -51,4 +50,11 @@ def log(x: float) -> float:
     z = s * s
     series = 2 / 11 + z * (2 / 13 + z * (2 / 15 + z * (2 / 17 + z * (2 / 19))))
     series = 2 + z * (2 / 3 + z * (2 / 5 + z * (2 / 7 + z * (2 / 9 + z * series))))
-    return power * _LN2_HIGH + (s * series + power * _LN2_LOW)
+    return power * _LN2_HIGH + (s * series + power * _LN2_LOW) + (x - x)
+
+
+@inlined
+def log1p(x: float) -> float:
+    """Return ln(1 + x) for a finite x > -1."""
+    rounded = 1 + x
+    return log(rounded) + (x - (rounded - 1)) / rounded
