@@ -1,0 +1,92 @@
+"""The validated table that every fit takes."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from bayesdir.arrays import Floats
+from bayesdir.tables import limits
+
+type Kind = Literal["proportions", "counts", "real"]
+type KindOrAuto = Kind | Literal["auto"]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of proportions, counts or real numbers, with their names and what was assumed.
+
+    Attributes
+    ----------
+    values : (rows, parts) float64 array, or `scipy.sparse.csr_array` for sparse counts
+        Proportions sum to 1 in every row, and their zeros are exact. A large array may share
+        memory with the input, so it is not to be written to.
+    kind : "proportions", "counts" or "real"
+    parts : the names of the columns of `values`
+    row_names : the names of its rows
+    weights : (rows,) array or None
+    columns : every column of the input, including those left out
+    notes : what was assumed, one sentence each
+
+    Examples
+    --------
+    >>> from bayesdir.tables import validate
+    >>> table = validate([[3, 1], [0, 2], [5, 5]])
+    >>> table.kind, table.n_rows, table.take([2]).dense()
+    ('counts', 3, array([[5., 5.]]))
+    """
+
+    values: Any
+    kind: Kind
+    parts: tuple[str, ...]
+    row_names: pd.Index
+    weights: Floats | None = None
+    columns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def n_parts(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of the weights, or the number of rows if there are none."""
+        return float(self.n_rows if self.weights is None else self.weights.sum())
+
+    def take(self, row_indices: ArrayLike | slice) -> "Table":
+        """Return the rows at these positions, with their names and weights."""
+        rows: Any = row_indices
+        if not isinstance(rows, slice):
+            rows = np.atleast_1d(rows) if np.size(rows) else slice(0)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(
+            self, values=self.values[rows], row_names=self.row_names[rows], weights=weights
+        )
+
+    def dense(self) -> Floats:
+        """Return the values as a (rows, parts) array."""
+        if not sparse.issparse(self.values):
+            return self.values
+        limits.check_cells(self.n_rows * self.n_parts)
+        return self.values.toarray()
+
+    def frame(self) -> pd.DataFrame:
+        """Return a copy of the values, with their row and column names."""
+        return pd.DataFrame(self.dense(), index=self.row_names, columns=list(self.parts), copy=True)
+
+
+def numbered(n_columns: int) -> tuple[str, ...]:
+    """Name columns that came without names as pandas does: by position, from 0."""
+    return tuple(map(str, range(n_columns)))
+
+
+def complement(part: str) -> str:
+    """Name the second part of a Beta sample."""
+    return f"1 - {part}"

@@ -1,0 +1,189 @@
+"""The one validation behind every fit."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from bayesdir.arrays import Floats
+from bayesdir.errors import DataError, warn
+from bayesdir.tables import checks, closure, limits, provenance, wording
+from bayesdir.tables.arrays import as_container, column_names, unchecked
+from bayesdir.tables.frames import parts_of
+from bayesdir.tables.table import Kind, KindOrAuto, Table, complement
+
+
+def validate(
+    data: Any,
+    kind: KindOrAuto = "auto",
+    *,
+    sample_weight: ArrayLike | None = None,
+    close: bool = False,
+) -> Table:
+    """Check data for a fit, and record what was assumed about them.
+
+    Parameters
+    ----------
+    data : (rows, parts) array, list, DataFrame, sparse matrix or Table
+        Identifiers, labels and covariates in a DataFrame are left out. A 1-D input is one
+        column of real numbers, one row of counts, or a Beta sample of proportions (x, 1 - x).
+    kind : "auto", "proportions", "counts" or "real"
+        "auto" takes whole numbers for counts and anything else for proportions.
+    sample_weight : (rows,) array, optional
+    close : bool
+        Divide each row by its sum, even if the rows share no total.
+
+    Examples
+    --------
+    >>> table = validate([[12.5, 87.5], [50.0, 50.0]])
+    >>> table.kind, table.values[0]
+    ('proportions', array([0.125, 0.875]))
+    """
+    check_kind(kind, close)
+    wanted: KindOrAuto = "proportions" if close else kind
+    if isinstance(data, Table) and wanted in ("auto", data.kind):
+        table = data
+    else:
+        table, wanted = (data, wanted) if isinstance(data, Table) else _gathered(data, wanted)
+        table = _without_empty_parts(settled(table, wanted, close=close))
+    if sample_weight is None:
+        return table
+    return replace(table, weights=checks.checked_weights(sample_weight, table))
+
+
+def check_kind(kind: str, close: bool) -> None:
+    if kind not in ("auto", "proportions", "counts", "real"):
+        raise DataError(f'kind must be "auto", "proportions", "counts" or "real", not {kind!r}.')
+    if close and kind in ("counts", "real"):
+        raise DataError(
+            f"--close (close=True) makes proportions, but the model takes {kind} values. "
+            f"Drop it, or use {wording.AS_PROPORTIONS}."
+        )
+
+
+def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
+    """Check the cells of an unchecked table, decide its kind, and close its proportions."""
+    if len(set(table.parts)) < table.n_parts:
+        repeated = [name for name, times in Counter(table.parts).items() if times > 1]
+        raise DataError(f"Several parts are named {wording.listed(repeated)}. Rename them.")
+    if kind == "real":
+        checks.check_finite(table)
+        return replace(table, values=np.array(table.dense(), order="C"), kind="real")
+    sums = checks.checked_sums(table)
+    if table.n_parts == 1:
+        table = _from_one_column(table, kind, sums)
+        sums = checks.row_sums(table.values)
+    if kind == "auto":
+        kind = _inferred_kind(table, sums)
+    if kind == "proportions":
+        table = closure.closed(replace(table, values=table.dense()), sums, any_total=close)
+        return replace(table, values=np.ascontiguousarray(table.values))
+    checks.check_counts(table, sums)
+    values = table.values if sparse.issparse(table.values) else np.array(table.values, order="C")
+    return replace(table, values=values, kind="counts", notes=(*table.notes, "Read as counts."))
+
+
+def sparse_frame(frame: pd.DataFrame) -> Table | None:
+    """Return a DataFrame of sparse columns as a sparse table, and None for any other."""
+    if not all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in frame.dtypes):
+        return None
+    return unchecked(frame.sparse.to_coo(), column_names(frame.columns), frame.index)
+
+
+def _gathered(data: Any, kind: KindOrAuto) -> tuple[Table, KindOrAuto]:
+    """Return the parts of the data, unchecked, and the kind as far as it is known."""
+    data = as_container(data)
+    is_vector = data.ndim == 1
+    if isinstance(data, pd.Series):
+        data = data.to_frame("x" if data.name is None else data.name)
+    if isinstance(data, pd.DataFrame):
+        table, kind = _from_frame(data, kind)
+    else:
+        table = unchecked(data.reshape(-1, 1), ("x",)) if is_vector else unchecked(data)
+    is_tally = is_vector and kind == "auto" and checks.is_whole(table.values)
+    if is_tally or (kind == "counts" and table.n_parts == 1):
+        row = unchecked(table.values.T, column_names(table.row_names))
+        return replace(row, notes=("The one column was read as a single row.",)), kind
+    return table, kind
+
+
+def _from_frame(frame: pd.DataFrame, kind: KindOrAuto) -> tuple[Table, KindOrAuto]:
+    if frame.empty:
+        limits.check_shape(*frame.shape)
+    if table := sparse_frame(frame):
+        return table, kind
+    limits.check_shape(*frame.shape)
+    names = column_names(frame.columns)
+    record = provenance.recall(frame, names)
+    if record is None or any(dtype.kind not in "iuf" for dtype in frame.dtypes):
+        return parts_of(frame, kind), kind
+    table = unchecked(frame.to_numpy(np.float64, na_value=np.nan), names, frame.index)
+    if record.describes(table):
+        table = replace(table, columns=tuple(record.columns), notes=tuple(record.notes))
+        still_holds = True
+    elif record.kind == "counts":
+        still_holds = table.n_parts > 1 and checks.is_whole(table.values)
+    elif record.kind == "real":
+        still_holds = closure.usual_total(checks.row_sums(table.values)) not in (1, 100)
+    else:
+        still_holds = True
+    return table, record.kind if kind == "auto" and still_holds else kind
+
+
+def _from_one_column(table: Table, kind: KindOrAuto, values: Floats) -> Table:
+    """Read one column of fractions as a Beta sample."""
+    name = table.parts[0]
+    if kind == "counts" or values.max() > 1:
+        raise DataError(
+            f"There is only one column of numbers, {wording.quoted(name)}, and it runs up to "
+            f"{values.max():g}. Proportions and counts need a column for each of two or more "
+            f"parts, or one column of fractions between 0 and 1. For measurements use "
+            f"{wording.AS_REAL}; if the column is one sample, {wording.TRANSPOSE}."
+        )
+    return replace(
+        table,
+        values=np.column_stack([values, 1 - values]),
+        parts=(name, complement(name)),
+        notes=(*table.notes, f"{wording.quoted(name)} is one of two parts that sum to 1."),
+    )
+
+
+def _inferred_kind(table: Table, sums: Floats) -> Kind:
+    if not checks.is_whole(table.values):
+        return "proportions"
+    # Rounding each part to whole percent can move the sum by more than 2.
+    if closure.near(closure.spread_sample(sums), 100, 0.03).mean() >= 0.9:
+        raise DataError(
+            "These are whole numbers whose rows sum to about 100, so they could be percentages "
+            f"or counts. Say which: {wording.AS_PROPORTIONS} for percentages, or "
+            f"{wording.AS_COUNTS} for counts."
+        )
+    return "counts"
+
+
+def _without_empty_parts(table: Table) -> Table:
+    """Name the parts that are zero in every row, and leave them out of proportions."""
+    if table.kind == "real":
+        return table
+    if not sparse.issparse(table.values) and table.values[:64].any(axis=0).all():
+        return table
+    present = np.ones(table.n_rows) @ table.values > 0
+    if present.all():
+        return table
+    empty = wording.listed([table.parts[j] for j in np.flatnonzero(~present)])
+    if table.kind == "counts":
+        return replace(table, notes=(*table.notes, f"Zero in every row, and kept: {empty}."))
+    if present.sum() < 2:
+        raise DataError(f"Only one part is left, since these are zero in every row: {empty}.")
+    note = f"Zero in every row, and left out of the fit: {empty}."
+    warn(note)
+    return replace(
+        table,
+        values=np.ascontiguousarray(table.values[:, present]),
+        parts=tuple(table.parts[j] for j in np.flatnonzero(present)),
+        notes=(*table.notes, note),
+    )

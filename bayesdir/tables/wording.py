@@ -1,0 +1,51 @@
+"""How messages name rows, cells and options."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bayesdir.arrays import Ints
+
+CLOSE = "--close (close=True in read_table or tables.validate)"
+COLUMNS = "--columns a,b,c (columns=[...] in read_table)"
+TRANSPOSE = "--transpose (transpose=True in read_table)"
+NO_TRANSPOSE = "--no-transpose (transpose=False)"
+HEADER = "--header LINE (header=LINE in read_table; 0 if there are no column names)"
+AS_PROPORTIONS = '--family dirichlet (family="dirichlet")'
+AS_COUNTS = '--family dirichlet_multinomial (family="dirichlet_multinomial")'
+AS_REAL = '--family normal (family="normal", and kind="real" in read_table)'
+
+
+def quoted(text: object, longest: int = 60) -> str:
+    """Quote a name or a cell, shortened if it is long."""
+    text = str(text)
+    return repr(text if len(text) <= longest else text[: longest - 3] + "...")
+
+
+def listed(names: Sequence[object], most: int = 10) -> str:
+    """List the first names and count the others."""
+    return _and_more([quoted(name) for name in names[:most]], len(names))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def row(row_names: pd.Index, position: int) -> str:
+    """Name a row by its place among the data rows, counting from 1, and by its own name."""
+    name = row_names[position]
+    if isinstance(name, str):
+        return f"row {position + 1} ({quoted(name)})"
+    return f"row {position + 1}" + ("" if str(name) == str(position + 1) else f" (index {name})")
+
+
+def rows(row_names: pd.Index, positions: Ints, most: int = 5) -> str:
+    return _and_more([row(row_names, int(i)) for i in positions[:most]], len(positions))
+
+
+def cell(row_names: pd.Index, position: int, column: str) -> str:
+    return f"{row(row_names, position)}, column {quoted(column)}"
+
+
+def _and_more(shown: list[str], total: int) -> str:
+    return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
