@@ -1,0 +1,1 @@
+"""The Dirichlet family of distributions, one a file."""

@@ -1,0 +1,70 @@
+"""Multinomial counts whose probabilities are themselves random."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdir.arrays import Floats, Ints, Seed
+from bayesdir.distributions import arguments
+from bayesdir.distributions.arguments import Size
+from bayesdir.distributions.base import Distribution
+from bayesdir.distributions.prior import SimplexDistribution
+from bayesdir.special.sums import sum_others
+
+
+class CountDistribution(Distribution, ABC):
+    """The law of z ~ Multinomial(total, p) with p ~ `prior`. Totals broadcast with the batch."""
+
+    @property
+    @abstractmethod
+    def prior(self) -> SimplexDistribution:
+        """The distribution of the probabilities."""
+
+    @abstractmethod
+    def logpmf(self, counts: ArrayLike) -> Floats: ...
+
+    def pmf(self, counts: ArrayLike) -> Floats:
+        """Return the probability of each row of counts, given its total."""
+        return np.exp(self.logpmf(counts))
+
+    def mean(self, total: ArrayLike) -> Floats:
+        """Return total * E p, of shape (..., parts)."""
+        return self._totals(total)[..., None] * self.prior.mean()
+
+    def var(self, total: ArrayLike) -> Floats:
+        """Return N m (1 - m) + N (N - 1) Var p, for N = total and m = E p."""
+        n, prior = self._totals(total)[..., None], self.prior
+        mean = prior.mean()
+        return n * mean * sum_others(mean) + n * (n - 1) * prior.var()
+
+    def cov(self, total: ArrayLike) -> Floats:
+        """Return N (diag(m) - m m') + N (N - 1) Cov p, of shape (..., parts, parts)."""
+        n, prior = self._totals(total)[..., None, None], self.prior
+        mean, diagonal = prior.mean(), np.arange(self.n_parts)
+        cov = n * (n - 1) * prior.cov() - n * mean[..., :, None] * mean[..., None, :]
+        cov[..., diagonal, diagonal] = self.var(total)
+        return cov
+
+    def sample(self, total: ArrayLike, size: Size = None, seed: Seed = None) -> Ints:
+        """Return counts of shape (*size, *batch, parts), each row with its own draw of p."""
+        n, rng = self._totals(total), np.random.default_rng(seed)
+        batch = np.broadcast_shapes(n.shape, self.batch_shape)
+        build: Any = type(self.prior)
+        prior = build(*(np.broadcast_to(v, (*batch, v.shape[-1])) for v in self.params.values()))
+        return rng.multinomial(n.astype(np.int64), prior.sample(size, rng))
+
+    def plot(self, total: int, ax: Any = None, seed: Seed = 0) -> Any:
+        """Draw each part's expected count and 89% interval, from draws; return the axes."""
+        from bayesdir.plots.distributions import plot_intervals
+
+        self._refuse_batch("plot")
+        draws = self.sample(arguments.whole_number(total, "total"), 4000, seed)
+        series = {"": (self.mean(total), np.quantile(draws, [0.055, 0.945], axis=0).T)}
+        return plot_intervals(series, self.labels, quantity=f"count out of {total}", ax=ax)
+
+    def _totals(self, total: ArrayLike) -> Floats:
+        values = arguments.totals(total)
+        arguments.common_shape(values.shape, self.batch_shape)
+        return values

@@ -1,0 +1,146 @@
+"""What the Dirichlet and its generalization share as conjugate priors for counts."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdir.arrays import Floats, Seed
+from bayesdir.distributions import arguments
+from bayesdir.distributions.arguments import Size
+from bayesdir.distributions.base import Distribution
+from bayesdir.distributions.density import CLOSURE_TOLERANCE
+from bayesdir.distributions.mass import multinomial_log_mass
+from bayesdir.errors import DataError
+
+if TYPE_CHECKING:
+    from bayesdir.distributions.compound import CountDistribution
+
+
+class SimplexDistribution(Distribution, ABC):
+    """A distribution of proportions that is conjugate to the multinomial."""
+
+    @abstractmethod
+    def logpdf(self, x: ArrayLike) -> Floats: ...
+
+    @abstractmethod
+    def sample(self, size: Size = None, seed: Seed = None) -> Floats: ...
+
+    @abstractmethod
+    def mean(self) -> Floats: ...
+
+    @abstractmethod
+    def var(self) -> Floats: ...
+
+    @abstractmethod
+    def cov(self) -> Floats: ...
+
+    @abstractmethod
+    def mode(self) -> Floats: ...
+
+    @abstractmethod
+    def interval(self, prob: float = 0.89) -> Floats: ...
+
+    @abstractmethod
+    def predictive(self) -> "CountDistribution": ...
+
+    @abstractmethod
+    def _add(self, counts: Floats, parts: arguments.Names) -> Self: ...
+
+    @abstractmethod
+    def _log_moment(self, powers: Floats) -> Floats: ...
+
+    def std(self) -> Floats:
+        """Return each part's standard deviation, of shape (..., parts)."""
+        return np.sqrt(self.var())
+
+    def moment(self, powers: ArrayLike) -> Floats:
+        """Return E prod x_i ** powers_i for real powers, or inf where that diverges.
+
+        >>> import bayesdir as bd
+        >>> print(f"{bd.Dirichlet([2, 3, 5]).moment([1, 1, 0]):.6f}")
+        0.054545
+        """
+        with np.errstate(over="ignore"):
+            return np.exp(self._log_moment(self._finite_rows(powers, "powers")))
+
+    def update(self, counts: ArrayLike) -> Self:
+        """Return the posterior after multinomial `counts`, of shape (..., parts).
+
+        Leading axes give a batch of posteriors, one a row. To pool rows, add them first.
+
+        >>> import bayesdir as bd
+        >>> bd.Dirichlet([1, 1, 1]).update([4, 0, 6])
+        Dirichlet(alpha=[5, 1, 7])
+        """
+        parts = self.parts or arguments.labels_of(counts)
+        return self._add(arguments.check_amounts(self._rows(counts, "counts"), "counts"), parts)
+
+    def log_evidence(self, counts: ArrayLike, *, ordered: bool = False) -> Floats:
+        """Return the log marginal probability of each row of `counts`.
+
+        With `ordered`, that of one sequence with those counts: ln E prod x_i ** counts_i.
+
+        >>> import bayesdir as bd
+        >>> print(f"{np.exp(bd.Dirichlet([1, 1]).log_evidence([3, 1])):.2f}")
+        0.20
+        """
+        if ordered:
+            return self._log_moment(arguments.check_counts(self._rows(counts, "counts")))
+        return self.predictive().logpmf(counts)
+
+    def log_bayes_factor(self, counts: ArrayLike, against: Any) -> Floats:
+        """Return the log evidence of `counts` under this prior minus that under `against`.
+
+        `against` is another prior, or fixed probabilities (a point null).
+
+        >>> import bayesdir as bd
+        >>> print(f"{np.exp(bd.Dirichlet([1, 1]).log_bayes_factor([9, 1], [0.5, 0.5])):.3f}")
+        9.309
+        """
+        if isinstance(against, SimplexDistribution):
+            return self.log_evidence(counts) - against.log_evidence(counts)
+        null = self._probabilities(against, "against")
+        return self.log_evidence(counts) - multinomial_log_mass(null, self._rows(counts, "counts"))
+
+    def predict_next(self, counts: ArrayLike | None = None) -> Floats:
+        """Return the probability of each outcome at the next trial, after `counts` if given.
+
+        >>> import bayesdir as bd
+        >>> bd.Dirichlet([1, 1]).predict_next([2, 0])
+        array([0.75, 0.25])
+        """
+        return (self if counts is None else self.update(counts)).mean()
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the density for two or three parts, else each part's interval; return the axes."""
+        from bayesdir.plots import distributions as plots
+
+        self._refuse_batch("plot")
+        if self.n_parts == 2:
+            return plots.plot_beta_density(self.logpdf, self.interval(0.999)[0], self.labels, ax)
+        if self.n_parts == 3:
+            return plots.plot_simplex_density(self.logpdf, self.labels, ax=ax)
+        return plots.plot_intervals({"": (self.mean(), self.interval())}, self.labels, ax=ax)
+
+    def _finite_rows(self, values: ArrayLike, name: str) -> Floats:
+        array = self._rows(values, name)
+        arguments.refuse_cells(array, ~np.isfinite(array), name, "every cell must be finite")
+        return array
+
+    def _probabilities(self, values: ArrayLike, name: str) -> Floats:
+        array = arguments.check_amounts(self._rows(values, name), name)
+        total = array.sum(axis=-1, keepdims=True)
+        if np.any(np.abs(total - 1) > CLOSURE_TOLERANCE):
+            raise DataError(f"{name} must hold probabilities that sum to 1.")
+        return array / total
+
+    def _check_comparable(self, other: Any) -> None:
+        if not isinstance(other, SimplexDistribution) or other.n_parts != self.n_parts:
+            raise DataError(
+                f"other must be a Dirichlet or GeneralizedDirichlet with {self.n_parts} parts."
+            )
+        if self.parts and other.parts and self.parts != other.parts:
+            raise DataError("The two distributions must name the same parts, in the same order.")
+        arguments.common_shape(self.batch_shape, other.batch_shape)

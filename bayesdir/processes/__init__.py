@@ -1,0 +1,1 @@
+"""Urns, restaurants and random measures."""
