@@ -9,3 +9,5 @@ from .distributions.generalized_dirichlet_multinomial import (
     GeneralizedDirichletMultinomial as GeneralizedDirichletMultinomial,
 )
 from .processes.restaurant import ChineseRestaurant as ChineseRestaurant
+from . import datasets as datasets
+from .tables import read_table as read_table

@@ -68,6 +68,20 @@ def column_names(labels: pd.Index) -> tuple[str, ...]:
     return tuple(" ".join(str(label).split()) for label in labels.tolist())
 
 
+def positions(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
+    """Return where each wanted column stands; it must be there exactly once."""
+    first = {name: j for j, name in reversed(list(enumerate(names)))}
+    last = {name: j for j, name in enumerate(names)}
+    if absent := [name for name in wanted if name not in first]:
+        raise DataError(
+            f"The table has no column named {wording.listed(absent)}. "
+            f"Its columns are {wording.listed(names, 20)}."
+        )
+    if repeated := [name for name in wanted if first[name] != last[name]]:
+        raise DataError(f"Several columns are named {wording.listed(repeated)}. Rename them.")
+    return [first[name] for name in wanted]
+
+
 def _from_mapping(data: dict) -> pd.DataFrame | pd.Series:
     if data and all(np.isscalar(value) for value in data.values()):
         return pd.Series(data)

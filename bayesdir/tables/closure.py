@@ -64,7 +64,8 @@ def _total_notes(table: Table, sums: Floats) -> list[str]:
             f"The rows have no common total such as 1 or 100: the sums of "
             f"{wording.listed(table.parts)} run from {sums.min():.6g} to {sums.max():.6g}. "
             f"If these are amounts, divide each row by its sum with {wording.CLOSE}. If some are "
-            f"not parts, choose with {wording.COLUMNS}. For measurements use {wording.AS_REAL}."
+            f"not parts, choose with {wording.COLUMNS}. If each column is an observation, "
+            f"give {wording.TRANSPOSE}. For measurements use {wording.AS_REAL}."
         )
     notes = [f"Read as proportions: rows sum to about {total:.7g} and were scaled to 1."]
     if near(np.array([sums.min(), sums.max()]), total).all():

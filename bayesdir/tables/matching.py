@@ -1,5 +1,6 @@
 """New rows, lined up with the parts of a fit."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,10 @@ from scipy import sparse
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError, warn
 from bayesdir.tables import checks, closure, limits, wording
-from bayesdir.tables.arrays import as_container, column_names, unchecked
+from bayesdir.tables.arrays import as_container, column_names, positions, unchecked
+from bayesdir.tables.frames import forced, numbers_of, tidied
+from bayesdir.tables.options import Options
+from bayesdir.tables.sheet import Written
 from bayesdir.tables.table import Table, complement, numbered
 from bayesdir.tables.validation import settled, sparse_frame
 
@@ -37,7 +41,7 @@ def match(new: Any, reference: Table, *, close: bool = False) -> Table:
     array([[4., 7.]])
     """
     table = new if isinstance(new, Table) else _gathered(as_container(new), reference)
-    if table is new and (table.kind, table.parts) == (reference.kind, reference.parts):
+    if table is new and table.kind == reference.kind != "real" and table.parts == reference.parts:
         return table
     names = names_for(table.parts, reference)
     if table is new and table.kind == "proportions":
@@ -73,20 +77,6 @@ def names_for(names: tuple[str, ...], reference: Table) -> tuple[str, ...]:
     )
 
 
-def positions(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
-    """Return where each wanted column stands; it must be there exactly once."""
-    first = {name: j for j, name in reversed(list(enumerate(names)))}
-    last = {name: j for j, name in enumerate(names)}
-    if absent := [name for name in wanted if name not in first]:
-        raise DataError(
-            f"The table has no column named {wording.listed(absent)}. "
-            f"Its columns are {wording.listed(names, 20)}."
-        )
-    if repeated := [name for name in wanted if first[name] != last[name]]:
-        raise DataError(f"Several columns are named {wording.listed(repeated)}. Rename them.")
-    return [first[name] for name in wanted]
-
-
 def _is_beta(reference: Table) -> bool:
     parts = reference.parts
     return parts[1:] == (complement(parts[0]),) and parts[1] not in reference.columns
@@ -105,12 +95,30 @@ def _gathered(new: Any, reference: Table) -> Table:
         return unchecked(new)
     if new.empty:
         limits.check_shape(*new.shape)
-    return sparse_frame(new) or _from_frame(new, reference)
+    if table := sparse_frame(new):
+        return table
+    return rows_for(Written(new), reference, Options(columns=reference.parts))
 
 
-def _from_frame(frame: pd.DataFrame, reference: Table) -> Table:
-    numbers = frame.select_dtypes("number")
-    return unchecked(numbers.to_numpy(dtype=float), column_names(numbers.columns), frame.index)
+def rows_for(written: Written, reference: Table, options: Options) -> Table:
+    """Return the reference's parts, and any other clean numbers that it left out, unchecked."""
+    frame = written.frame
+    names = column_names(frame.columns)
+    if names == numbered(len(names)) or reference.columns == numbered(len(reference.columns)):
+        with suppress(DataError):  # the width may fit once row names and labels are set aside
+            frame = frame.set_axis(list(names_for(names, reference)), axis=1)
+    sheet = tidied(replace(written, frame=frame), reference.kind, options)
+    names = tuple(column.name for column in sheet.columns)
+    if not set(given_parts(names, reference)) <= set(names):
+        numeric = tuple(column.name for column in sheet.numeric)
+        if (renamed := names_for(numeric, reference)) != numeric:
+            pairs = zip(sheet.numeric, renamed, strict=True)
+            sheet, names = replace(sheet, columns=[replace(c, name=n) for c, n in pairs]), renamed
+    parts = [forced(sheet, j) for j in positions(names, given_parts(names, reference))]
+    left_out = set(reference.columns) - set(reference.parts)
+    others = [c for c in sheet.numeric if c.name in left_out and c.readings is None]
+    table = numbers_of(sheet, parts + [c for c in others if np.isfinite(c.values).all()], options)
+    return replace(table, notes=(*sheet.notes, *table.notes))
 
 
 def _columns(table: Table, places: list[int]) -> Any:

@@ -65,11 +65,15 @@ def check_kind(kind: str, close: bool) -> None:
         )
 
 
-def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
-    """Check the cells of an unchecked table, decide its kind, and close its proportions."""
+def check_part_names(table: Table) -> None:
     if len(set(table.parts)) < table.n_parts:
         repeated = [name for name, times in Counter(table.parts).items() if times > 1]
         raise DataError(f"Several parts are named {wording.listed(repeated)}. Rename them.")
+
+
+def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
+    """Check the cells of an unchecked table, decide its kind, and close its proportions."""
+    check_part_names(table)
     if kind == "real":
         checks.check_finite(table)
         return replace(table, values=np.array(table.dense(), order="C"), kind="real")
