@@ -1,6 +1,7 @@
 """Arrays, lists and sparse matrices as unchecked tables."""
 
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def as_container(data: Any) -> Any:
     if array.dtype.kind not in "biuf":
         raise DataError(f"The table must hold real numbers, not {array.dtype}.")
     if isinstance(array, np.ma.MaskedArray):
-        return array.astype(np.float64).filled(np.nan)
+        return np.ma.filled(array.astype(np.float64), np.nan)
     return np.asarray(array)
 
 
@@ -65,7 +66,7 @@ def unchecked(
 
 def column_names(labels: pd.Index) -> tuple[str, ...]:
     """Return labels as text on one line, without stray spaces."""
-    return tuple(" ".join(str(label).split()) for label in labels.tolist())
+    return tuple(" ".join(normalize("NFC", str(label)).split()) for label in labels.tolist())
 
 
 def positions(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:

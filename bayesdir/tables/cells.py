@@ -31,6 +31,7 @@ _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _COMMA_DECIMAL = re.compile(r"[<+-]? ?[\d. ]*,\d+(?:[eE][+-]?\d+)? ?%?")
 _POINT_DECIMAL = re.compile(r"[<+-]? ?[\d, ]*\.\d+(?:[eE][+-]?\d+)? ?%?")
 _LONGEST_NUMBER = 400
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2212: ord("-")}
 
 
 def read_cell(text: str, decimal: str | None = ".") -> tuple[float, Cell]:
@@ -41,8 +42,10 @@ def read_cell(text: str, decimal: str | None = ".") -> tuple[float, Cell]:
     >>> read_cell(" 12,5 %"), read_cell("1,234"), read_cell("<0.01")[0]
     ((12.5, <Cell.PERCENT: 1>), (1234.0, <Cell.NUMBER: 0>), 0.01)
     """
+    if not text.isascii():
+        text = text.translate(_FULL_WIDTH)
     # Spreadsheets protect a number from conversion by writing '12 or ="12".
-    text = " ".join(text.split()).lower().replace("\u2212", "-").lstrip("=").strip("'\"")
+    text = " ".join(text.split()).lower().lstrip("=").strip("'\" ")
     if text in _MISSING:
         return math.nan, Cell.MISSING
     if len(text) > _LONGEST_NUMBER:

@@ -82,10 +82,11 @@ def first_cell(table: Table, flagged: Bools) -> tuple[str, float]:
     """Return the place and value of the first flagged cell among those stored."""
     values, first = table.values, int(flagged.argmax())
     if sparse.issparse(values):
-        row, column = np.searchsorted(values.indptr, first, "right") - 1, values.indices[first]
+        row = int(np.searchsorted(values.indptr, first, "right")) - 1
+        column = int(values.indices[first])
     else:
         row, column = divmod(first, table.n_parts)
-    return wording.cell(table.row_names, int(row), table.parts[column]), float(values[row, column])
+    return wording.cell(table.row_names, row, table.parts[column]), float(values[row, column])
 
 
 def checked_weights(sample_weight: ArrayLike, table: Table) -> Floats:

@@ -8,13 +8,12 @@ import numpy as np
 from bayesdir.errors import DataError
 from bayesdir.tables import vocabulary, wording
 from bayesdir.tables.cells import Cell
-from bayesdir.tables.checks import is_whole
-from bayesdir.tables.closure import spread_sample
 from bayesdir.tables.columns import Column
 from bayesdir.tables.composition import SAMPLE_ROWS, find_composition
 from bayesdir.tables.sheet import Sheet, stacked
 from bayesdir.tables.table import KindOrAuto
 
+_SHORTEST_RUN = 8
 _VOCABULARY_WIDTH = 30  # in a wider table, "time" or "group" among the others is a counted word
 
 
@@ -23,10 +22,10 @@ def choose_parts(sheet: Sheet, kind: KindOrAuto) -> tuple[list[Column], list[str
     reasons: dict[Column, str] = {}
     for column in sheet.columns:
         if column.numbers is None or (np.isnan(column.values[0]) and _is_empty(column)):
-            reasons[column] = "no numbers"
+            reasons[column] = "not numbers"
     candidates = [column for column in sheet.columns if column not in reasons]
     if len(candidates) > 1:
-        reasons |= _by_name(candidates, identifiers_only=True)
+        reasons |= _by_name(candidates, identifiers_only=True, keep_covariates=kind == "real")
         candidates = [column for column in candidates if column not in reasons]
     if not candidates:
         raise DataError(
@@ -76,15 +75,17 @@ def _by_name(
 ) -> dict[Column, str]:
     reasons = {}
     for column in columns:
-        if vocabulary.is_identifier(column.name):
+        if vocabulary.is_identifier(column.name) and column.could_be_codes:
             reasons[column] = "identifier"
-        elif vocabulary.is_total(column.name):
+        elif vocabulary.is_total(column.name) and not keep_covariates:
             reasons[column] = "total"
         elif identifiers_only:
             continue
-        elif vocabulary.is_label(column.name) and is_whole(_known(column)):
+        elif column.counts_up(_SHORTEST_RUN):
+            reasons[column] = "identifier"
+        elif vocabulary.is_label(column.name) and (column.could_be_codes or _is_constant(column)):
             reasons[column] = "label"
-        elif not keep_covariates and vocabulary.suggests_no_part(column.name):
+        elif not keep_covariates and vocabulary.is_covariate(column.name):
             reasons[column] = "covariate"
     if len(columns) <= _VOCABULARY_WIDTH:
         return reasons
@@ -105,9 +106,8 @@ def _sum_of_the_others(columns: list[Column]) -> Column | None:
     return columns[j] if is_sum and sample.any(axis=0).sum() > 2 and np.ptp(sums) > 0 else None
 
 
-def _known(column: Column) -> np.ndarray:
-    sample = spread_sample(column.values)
-    return sample[np.isfinite(sample)]
+def _is_constant(column: Column) -> bool:
+    return bool((column.values == column.values[0]).all())
 
 
 def _is_empty(column: Column) -> bool:
@@ -123,7 +123,7 @@ def _names(columns: list[Column]) -> list[str]:
 def _left_out(sheet: Sheet, reasons: dict[Column, str]) -> list[str]:
     groups = defaultdict(list)
     for column in sheet.columns:
-        if column in reasons and (column.name or reasons[column] != "no numbers"):
+        if column in reasons and (column.name or reasons[column] != "not numbers"):
             groups[reasons[column]].append(column.name)
     described = "; ".join(f"{wording.listed(names)} ({why})" for why, names in groups.items())
     return [f"Columns left out: {described}."] if groups else []

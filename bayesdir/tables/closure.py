@@ -7,6 +7,7 @@ import numpy as np
 from bayesdir.arrays import Bools, Floats
 from bayesdir.errors import DataError, warn
 from bayesdir.tables import wording
+from bayesdir.tables.checks import first_cell
 from bayesdir.tables.table import Table
 
 TOTALS = (1.0, 100.0, 1e3, 1e6)  # fractions, percent, per mille, parts per million
@@ -63,6 +64,7 @@ def _total_notes(table: Table, sums: Floats) -> list[str]:
         raise DataError(
             f"The rows have no common total such as 1 or 100: the sums of "
             f"{wording.listed(table.parts)} run from {sums.min():.6g} to {sums.max():.6g}. "
+            f"{_stray_fractions(table)}"
             f"If these are amounts, divide each row by its sum with {wording.CLOSE}. If some are "
             f"not parts, choose with {wording.COLUMNS}. If each column is an observation, "
             f"give {wording.TRANSPOSE}. For measurements use {wording.AS_REAL}."
@@ -81,6 +83,15 @@ def _total_notes(table: Table, sums: Floats) -> list[str]:
     )
     warn(doubt)
     return [*notes, doubt]
+
+
+def _stray_fractions(table: Table) -> str:
+    """Point at the few fractions that keep a table from being counts."""
+    fractional = table.values != np.rint(table.values)
+    if not 0 < fractional.mean() <= 1 / 3:
+        return ""
+    place, value = first_cell(table, fractional)
+    return f"They are not counts either, since {place} is {value!r}. "
 
 
 def _with_sums(table: Table, sums: Floats, rows: np.ndarray, most: int = 5) -> str:

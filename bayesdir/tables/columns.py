@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesdir.arrays import Floats
 from bayesdir.tables.cells import Cell, decimal_mark, read_cell
+from bayesdir.tables.checks import is_whole
 from bayesdir.tables.closure import spread_sample
 
 _SAMPLE_CELLS = 20_000
@@ -26,6 +27,20 @@ class Column:
     def values(self) -> Floats:
         """The numbers, with NaN for each cell that has none."""
         return np.full(len(self.cells), np.nan) if self.numbers is None else self.numbers
+
+    @property
+    def could_be_codes(self) -> bool:
+        """Whether the cells are text or whole numbers, as identifiers and labels are."""
+        sample = spread_sample(self.values) if self.numbers is not None else np.zeros(0)
+        return is_whole(sample[np.isfinite(sample)])
+
+    def counts_up(self, shortest: int) -> bool:
+        """Tell whether the column goes 1, 2, 3, from any start, for at least this many rows."""
+        values = self.numbers
+        if values is None or len(values) < shortest or not abs(values[0]) < 1e15:
+            return False
+        start = round(values[0])
+        return values[1] == start + 1 and np.array_equal(values, start + np.arange(len(values)))
 
     def text(self, row: int) -> str:
         cell = self.cells.iloc[row]
@@ -89,6 +104,8 @@ def _plain_numbers(text: pd.Series, decimal: str | None) -> Floats | None:
     cells = pa.array(text)
     if decimal != "." and compute.any(compute.match_substring(cells, ".")).as_py():
         return None
+    if any(cell != cell.strip() for cell in cells[:16].to_pylist()):
+        cells = compute.utf8_trim_whitespace(cells)
     if decimal == ",":
         cells = compute.replace_substring(cells, ",", ".")
     try:
@@ -101,5 +118,8 @@ def _plain_numbers(text: pd.Series, decimal: str | None) -> Floats | None:
 def _is_mostly_numbers(text: pd.Series) -> bool:
     sample = spread_sample(text.array[(text != "").to_numpy(bool)], 200).tolist()
     readings = [read_cell(cell)[1] for cell in sample]
-    n_values = sum(reading < Cell.MISSING for reading in readings)
-    return n_values > 0 and n_values >= readings.count(Cell.TEXT)
+    n_values, n_texts = sum(r < Cell.MISSING for r in readings), readings.count(Cell.TEXT)
+    # ND and TR among other letters are places, not "not detected" and "trace".
+    if n_texts and n_values == readings.count(Cell.UNDETECTED):
+        return False
+    return n_values > 0 and n_values >= n_texts

@@ -78,7 +78,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     text = from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
     if text is None or b"\0" in (data := str(text).encode()):
         raise DataError(
-            f"The file is not {_FORMATS}, or its text is not in {' or '.join(encodings)}. "
+            f"The file is not {_FORMATS}, holds NUL bytes, or is not in {' or '.join(encodings)}. "
             "Name another encoding with --encoding (encoding= in read_table)."
         )
     return data
@@ -104,7 +104,10 @@ def _read_workbook(data: bytes, options: Options) -> Written:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-        grids = {name: _grid(book.get_sheet_by_name(name)) for name in _asked(names, options.sheet)}
+        grids = {
+            name: _grid(book.get_sheet_by_name(name, load_merged_cells=False))
+            for name in _asked(names, options.sheet)
+        }
     except CalamineError as error:
         raise DataError(
             f"The file is not a readable workbook ({error}). If it is an archive, such as a .zip "
@@ -140,16 +143,18 @@ def _grid(sheet: Any) -> list[list[str]]:
     if sheet.start is None:
         return []
     limits.check_cells(sheet.height * sheet.width)
-    rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python()]
+    cells = sheet.to_python()
+    has_commas = any("," in c and is_value(c) for row in cells for c in row if isinstance(c, str))
+    rows = [[_cell_text(cell, has_commas) for cell in row] for row in cells]
     return [[""] * sheet.width] * sheet.start[0] + rows
 
 
-def _cell_text(cell: object) -> str:
+def _cell_text(cell: object, has_commas: bool) -> str:
     if not isinstance(cell, float):
         return str(cell).strip()
     text = repr(cell).removesuffix(".0")
-    # A stored 1.234 is certain, so it must not look like digits grouped in thousands.
-    return text + "0" if text[-4:-3] == "." else text
+    # A stored 1.234 is certain, so beside a typed "0,5" it must not look like 1234.
+    return text + "0" if has_commas and text[-4:-3] == "." else text
 
 
 def _holds_table(grid: list[list[str]]) -> bool:

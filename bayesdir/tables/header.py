@@ -1,12 +1,15 @@
 """Finding the line that names the columns, below any titles."""
 
+from collections import Counter
 from itertools import pairwise
 
 from bayesdir.errors import DataError
 from bayesdir.tables import vocabulary, wording
 from bayesdir.tables.cells import is_text, is_value, read_cell
+from bayesdir.tables.table import numbered
 
 HEAD_ROWS = 200
+_WIDTH = 60  # the first columns are enough to tell names from data
 
 type Rows = dict[int, list[str]]  # stripped cells by line number, from 1; no blank rows
 
@@ -43,14 +46,10 @@ def title_notes(rows: Rows, header: int | None, body: int) -> list[str]:
 
 
 def _numeric_places(rows: list[list[str]]) -> list[int]:
-    """Return the places that hold numbers in the rows that hold the most."""
-    places = [[j for j, cell in enumerate(row[:200]) if is_value(cell)] for row in rows]
-    places = [found for found in places if found]
-    tally: dict[int, int] = {}
-    for found in places:
-        for j in found:
-            tally[j] = tally.get(j, 0) + 1
-    return sorted(j for j, times in tally.items() if 2 * times >= max(tally.values()))
+    """Return the places in a row that usually hold numbers."""
+    tally = Counter(j for row in rows for j, cell in enumerate(row[:_WIDTH]) if is_value(cell))
+    most = max(tally.values(), default=0)
+    return sorted(j for j, times in tally.items() if 2 * times >= most)
 
 
 def _at(row: list[str], places: list[int]) -> list[str]:
@@ -64,7 +63,8 @@ def _is_data(row: list[str], numeric: list[int]) -> bool:
 def _could_name(row: list[str], numeric: list[int]) -> bool:
     cells = _at(row, numeric)
     n_filled = sum(map(bool, cells))
-    is_wide = 2 * n_filled > len(numeric) or (not row[0] and 2 * n_filled == len(numeric))
+    lacks_corner = not row[0] or len(row) == numeric[-1] > 1
+    is_wide = 2 * n_filled + lacks_corner > len(numeric)
     return is_wide and any(map(is_text, row)) and not _is_gappy_data(cells)
 
 
@@ -86,9 +86,9 @@ def _header_or_data(rows: Rows, first: int, numeric: list[int]) -> tuple[int | N
     if (is_corner and any(other[0] for other in below)) or any(map(is_text, cells)):
         return first, first + 1
     values = [read_cell(cell)[0] for cell in cells]
-    if values == list(range(len(row))) and len(row) > 2:  # as pandas writes unnamed columns
+    if len(row) > 2 and tuple(row) == numbered(len(row)):  # as pandas writes unnamed columns
         return first, first + 1
-    has_labels = len(numeric) < len(row[:200])
+    has_labels = len(numeric) < len(row[:_WIDTH])
     is_rising = len(values) > 1 and all(a < b for a, b in pairwise(values))
     is_run = len(values) > 2 and all(a + 1 == b for a, b in pairwise(values))
     if below and (is_run or (has_labels and is_rising and not _adds_up(values))):
@@ -96,6 +96,9 @@ def _header_or_data(rows: Rows, first: int, numeric: list[int]) -> tuple[int | N
             f"Line {first} ({wording.listed(row, 5)}) could be column names or data. "
             f"Say which with {wording.HEADER}."
         )
+    before = [cell for cell in rows.get(first - 1, ()) if cell]
+    if len(before) > 1 and all(map(is_text, before)) and not before[0].startswith("#"):
+        return first - 1, first  # too few names, as when decimal commas split the cells below
     return None, first
 
 

@@ -51,8 +51,9 @@ def _skip_numberless_rows(sheet: Sheet, keep: Bools, is_typed: bool) -> list[str
     for row, *cells in zip(rows, *texts, strict=True):
         filled = [cell for cell in cells if cell]
         measured = [cell for cell, numeric in zip(cells, is_numeric, strict=True) if numeric]
-        if not filled or not "".join(filled).strip("-=_ "):
-            keep[row] = not is_typed or any(cell == "-" for cell in filled)
+        if not filled or not "".join(filled).strip("-=_`: "):
+            # Among the data, dashes stand for missing values; above them, for no units.
+            keep[row] = not is_typed or (row > first and "-" in filled)
         elif (
             cells == names
             or (row < first and vocabulary.is_units_row(measured))
@@ -78,7 +79,7 @@ def _skip_summaries(sheet: Sheet, keep: Bools) -> list[str]:
     labels = [as_text(cells) for cells in labels if is_written(cells)]
     skipped = []
     doubtful = []  # SD or Max is also a place or a person, unless a clearer summary precedes it
-    for row in np.flatnonzero(keep)[:0:-1][:_FOOT_ROWS]:
+    for row in np.flatnonzero(keep)[:0:-1][:_FOOT_ROWS].tolist():
         name = next(filter(_is_summary, (text.iloc[row].strip() for text in labels)), "")
         if not name and _sums_rows_above(sheet, keep, row):
             name = f"{wording.row(sheet.row_names, row)}, the sum of those above"

@@ -104,7 +104,7 @@ def rows_for(written: Written, reference: Table, options: Options) -> Table:
     """Return the reference's parts, and any other clean numbers that it left out, unchecked."""
     frame = written.frame
     names = column_names(frame.columns)
-    if names == numbered(len(names)) or reference.columns == numbered(len(reference.columns)):
+    if not set(reference.parts) <= set(names):
         with suppress(DataError):  # the width may fit once row names and labels are set aside
             frame = frame.set_axis(list(names_for(names, reference)), axis=1)
     sheet = tidied(replace(written, frame=frame), reference.kind, options)
@@ -163,7 +163,10 @@ def _has_unfitted_parts(
     others = {
         name: _columns(table, [j]) @ np.ones(1) for j, name in enumerate(names) if name in left_out
     }
-    for total in closure.TOTALS if others and sums.max() > 0 else ():
+    if not others:
+        return False
+    usual = closure.usual_total(sums)
+    for total in (usual,) if usual else closure.TOTALS:
         found, completed = [], sums
         for name, amounts in others.items():
             fits = amounts.min() >= 0 and (completed + amounts).max() <= total * (1 + closure.NEAR)

@@ -8,12 +8,12 @@ import pandas as pd
 from bayesdir.errors import DataError
 from bayesdir.tables import closure, limits, vocabulary, wording
 from bayesdir.tables.arrays import column_names, positions
-from bayesdir.tables.checks import is_whole
+from bayesdir.tables.checks import is_whole, row_sums
 from bayesdir.tables.choice import composition_among
 from bayesdir.tables.columns import Column, as_text, is_written, read_column
 from bayesdir.tables.options import Options
 from bayesdir.tables.sheet import Sheet, stacked
-from bayesdir.tables.table import KindOrAuto
+from bayesdir.tables.table import KindOrAuto, numbered
 
 _SHORTEST_RUN = 5  # a shorter 1, 2, 3 may well be counts
 
@@ -60,19 +60,21 @@ def _identifying(columns: list[Column]) -> Column | None:
     first = columns[0]
     if vocabulary.heads_parts(first.name) and first.numbers is None:
         return first
-    named = [c for c in columns[:5] + columns[5:][-5:] if vocabulary.is_identifier(c.name)]
+    edges = columns[:5] + columns[5:][-5:]
+    named = [c for c in edges if vocabulary.is_identifier(c.name) and c.could_be_codes]
     labels = [c for c in columns if c.numbers is None and is_written(c.cells)]
-    if len(columns) > 2 and _is_run(first):
+    if _numbers_rows(first, columns):
         named.append(first)
     return next(filter(_is_unique, named + labels), None)
 
 
-def _is_run(column: Column) -> bool:
-    values = column.values
-    shortest = 3 if vocabulary.may_be_identifier(column.name) else _SHORTEST_RUN
-    if len(values) < shortest or not np.isfinite(values[0]) or values[1] != values[0] + 1:
+def _numbers_rows(first: Column, columns: list[Column]) -> bool:
+    shortest = 3 if vocabulary.may_be_identifier(first.name) else _SHORTEST_RUN
+    if len(columns) < 3 or not first.counts_up(shortest):
         return False
-    return np.array_equal(values, round(values[0]) + np.arange(len(values), dtype=float))
+    # In a designed mixture one part may rise in steps of 1 while the total stays fixed.
+    sums = row_sums(stacked([column for column in columns if column.numbers is not None], 100))
+    return not (sums == sums[0]).all()
 
 
 def _is_unique(column: Column) -> bool:
@@ -143,6 +145,9 @@ def _total_of_each_column(columns: list[Column]) -> float | None:
 
 
 def _transposed(sheet: Sheet, reason: str) -> Sheet:
+    part_names = column_names(sheet.row_names)
+    if len(part_names) > 1 and not any(part_names):
+        part_names = numbered(len(part_names))
     samples = [c for c in sheet.numeric if not _annotates_parts(c)]
     limits.check_shape(len(samples), len(sheet.row_names))
     if all(column.readings is None for column in samples):
@@ -151,7 +156,7 @@ def _transposed(sheet: Sheet, reason: str) -> Sheet:
         cells = np.array([as_text(column.cells).to_numpy(object) for column in samples]).T
     columns = [
         read_column(name, pd.Series(row), sheet.decimal)
-        for name, row in zip(column_names(sheet.row_names), cells, strict=True)
+        for name, row in zip(part_names, cells, strict=True)
     ]
     note = f"Transposed, {reason}: each column of the input is an observation."
     kept = set(samples)

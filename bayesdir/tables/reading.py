@@ -67,10 +67,8 @@ def read_table(
     Dee   40.0  60.0
     """
     check_kind(kind, close)
-    if isinstance(columns, str):
-        columns = columns.split(",")
     options = Options(
-        columns=None if columns is None else column_names(pd.Index(columns)),
+        columns=_as_names(columns),
         transpose=transpose,
         row_names=row_names,
         header=header,
@@ -126,9 +124,15 @@ def read_labels(path: Source, **overrides: Any) -> pd.DataFrame:
     """
     kind = overrides.pop("kind", "auto")
     overrides.pop("close", None)
-    options = Options(**overrides)
+    options = Options(columns=_as_names(overrides.pop("columns", None)), **overrides)
     sheet = tidied(read_written(path, options), kind, options)
     table = tabled(sheet, kind, options)
     labels = {c.name: c.as_label() for c in sheet.columns if c.name and c.name not in table.parts}
     frame = pd.DataFrame(labels, index=sheet.row_names)
     return frame if len(frame) == table.n_rows else frame[frame.index.isin(table.row_names)]
+
+
+def _as_names(columns: Sequence[str] | str | None) -> tuple[str, ...] | None:
+    if columns is None:
+        return None
+    return column_names(pd.Index(columns.split(",") if isinstance(columns, str) else columns))

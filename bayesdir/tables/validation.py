@@ -15,6 +15,7 @@ from bayesdir.tables import checks, closure, limits, provenance, wording
 from bayesdir.tables.arrays import as_container, column_names, unchecked
 from bayesdir.tables.frames import parts_of
 from bayesdir.tables.table import Kind, KindOrAuto, Table, complement
+from bayesdir.tables.vocabulary import is_covariate
 
 
 def validate(
@@ -109,9 +110,10 @@ def _gathered(data: Any, kind: KindOrAuto) -> tuple[Table, KindOrAuto]:
     else:
         table = unchecked(data.reshape(-1, 1), ("x",)) if is_vector else unchecked(data)
     is_tally = is_vector and kind == "auto" and checks.is_whole(table.values)
-    if is_tally or (kind == "counts" and table.n_parts == 1):
+    if table.n_parts == 1 and (is_tally or kind == "counts"):
         row = unchecked(table.values.T, column_names(table.row_names))
-        return replace(row, notes=("The one column was read as a single row.",)), kind
+        note = f"The one column was read as a single row of {row.n_parts:,} parts."
+        return replace(row, notes=(*table.notes, note)), kind
     return table, kind
 
 
@@ -127,6 +129,8 @@ def _from_frame(frame: pd.DataFrame, kind: KindOrAuto) -> tuple[Table, KindOrAut
         return parts_of(frame, kind), kind
     table = unchecked(frame.to_numpy(np.float64, na_value=np.nan), names, frame.index)
     if record.describes(table):
+        if kind == "real" and record.kind == "auto":
+            _warn_of_unread_measurements(record)
         table = replace(table, columns=tuple(record.columns), notes=tuple(record.notes))
         still_holds = True
     elif record.kind == "counts":
@@ -136,6 +140,14 @@ def _from_frame(frame: pd.DataFrame, kind: KindOrAuto) -> tuple[Table, KindOrAut
     else:
         still_holds = True
     return table, record.kind if kind == "auto" and still_holds else kind
+
+
+def _warn_of_unread_measurements(record: provenance.Provenance) -> None:
+    if unread := [c for c in record.columns if is_covariate(c) and c not in record.parts]:
+        warn(
+            f"read_table left out {wording.listed(unread)} as covariates. To fit them too, "
+            'read the file with kind="real".'
+        )
 
 
 def _from_one_column(table: Table, kind: KindOrAuto, values: Floats) -> Table:

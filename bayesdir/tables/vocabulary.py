@@ -11,20 +11,22 @@ def _any_of(words: str) -> str:
 _UNIT_IN_BRACKETS = re.compile(r"[(\[].*?[)\]]")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 _SUBJECT = _any_of(
-    "sample specimen subject patient participant respondent individual case obs observation "
-    "record row site station plot core doc document run"
+    "sample specimen subject patient participant respondent individual obs observation "
+    "row site station plot doc document"
 )
+_SUBJECT_OR_PART = _any_of("case record core run")
 _FEATURE = _any_of("taxa taxon taxonomy otus? asvs? zotus? features? clade phylotype")
 _IDENTIFIER = re.compile(
     rf"|unnamed_\d+|(?:.+_)?id|id_.+|index|idx|nr|rownames?|index_level_\d+|barcode|accession"
     rf"|(?:{_SUBJECT}|{_FEATURE})_?(?:id|no|nr|num|number|name|code)?"
+    rf"|{_SUBJECT_OR_PART}_?(?:id|no|nr|num|number|name|code)"
 )
-_WEAK_IDENTIFIER = re.compile(r"no|number|name|code|key|x")
+_WEAK_IDENTIFIER = re.compile(rf"no|number|name|code|key|x|{_SUBJECT_OR_PART}")
 _LABEL = re.compile(
     _any_of(
         "label labels class group cluster category type treatment condition batch block "
         "replicate rep sex gender region area cohort status target phenotype disease diagnosis "
-        "visit timepoint numotus"
+        "visit timepoint num_otus"
     )
     + r"(?:_(?:code|no|num|number))?|.+_(?:label|class|group|code)"
 )
