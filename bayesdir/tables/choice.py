@@ -8,6 +8,7 @@ import numpy as np
 from bayesdir.errors import DataError
 from bayesdir.tables import vocabulary, wording
 from bayesdir.tables.cells import Cell
+from bayesdir.tables.closure import NEAR
 from bayesdir.tables.columns import Column
 from bayesdir.tables.composition import SAMPLE_ROWS, find_composition
 from bayesdir.tables.sheet import Sheet, stacked
@@ -59,7 +60,17 @@ def composition_among(columns: list[Column]) -> list[Column]:
         # A spreadsheet may show some columns in percent and the others as fractions.
         columns = [_percent_as_fraction(column) for column in columns]
         found = find_composition(stacked(columns, SAMPLE_ROWS), names)
-    return [] if found is None else [columns[j] for j in np.flatnonzero(found)]
+    if found is None:
+        return []
+    total = np.median(np.nan_to_num(stacked(columns, SAMPLE_ROWS)).clip(0, 1e100) @ found)
+    return [c for c, adds in zip(columns, found, strict=True) if adds or _is_trace(c, total)]
+
+
+def _is_trace(column: Column, total: float) -> bool:
+    """Recognise a part that is often below a limit, and too small to show in the total."""
+    if column.readings is None or Cell.BELOW_LIMIT not in column.readings:
+        return False
+    return bool(np.nanmax(column.values) <= NEAR * total)
 
 
 def _percent_as_fraction(column: Column) -> Column:

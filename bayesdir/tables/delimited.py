@@ -103,6 +103,10 @@ def _fitted_names(names: list[str] | None, rows: list[list[str]]) -> list[str]:
     width = Counter(map(len, rows)).most_common(1)[0][0]
     if names is None:
         return list(numbered(width))
+    # numpy.savetxt writes the names as a comment.
+    if names[0] == "#" and len(names) == width + 1:
+        return names[1:]
+    names = [names[0].removeprefix("# "), *names[1:]]
     # R's write.table leaves the column of row names without a header cell.
     lacks_corner = width == len(names) + 1 and all(len(row) == width and row[-1] for row in rows)
     if lacks_corner and len({row[0] for row in rows}) == len(rows):

@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayesdir.errors import DataError
 from bayesdir.tables import limits, wording
-from bayesdir.tables.cells import is_value
+from bayesdir.tables.cells import decimal_mark, is_value
 from bayesdir.tables.delimited import read_delimited
 from bayesdir.tables.header import HEAD_ROWS, find_header, title_notes
 from bayesdir.tables.options import Options
@@ -144,17 +144,17 @@ def _grid(sheet: Any) -> list[list[str]]:
         return []
     limits.check_cells(sheet.height * sheet.width)
     cells = sheet.to_python()
-    has_commas = any("," in c and is_value(c) for row in cells for c in row if isinstance(c, str))
-    rows = [[_cell_text(cell, has_commas) for cell in row] for row in cells]
+    # Stored numbers take the decimal mark of those typed as text, so that one rule reads both.
+    typed = {cell for row in cells for cell in row if isinstance(cell, str)}
+    mark = decimal_mark(typed, None) or "."
+    rows = [[_cell_text(cell, mark) for cell in row] for row in cells]
     return [[""] * sheet.width] * sheet.start[0] + rows
 
 
-def _cell_text(cell: object, has_commas: bool) -> str:
-    if not isinstance(cell, float):
-        return str(cell).strip()
-    text = repr(cell).removesuffix(".0")
-    # A stored 1.234 is certain, so beside a typed "0,5" it must not look like 1234.
-    return text + "0" if has_commas and text[-4:-3] == "." else text
+def _cell_text(cell: object, mark: str) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", mark)
+    return str(cell).strip()
 
 
 def _holds_table(grid: list[list[str]]) -> bool:

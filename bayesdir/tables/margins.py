@@ -91,7 +91,7 @@ def _skip_summaries(sheet: Sheet, keep: Bools) -> list[str]:
             skipped = [name for _, name in reversed(doubtful)]
     for text in labels:
         mentions = text.str.contains("total", case=False, regex=False).to_numpy(bool)
-        for row in np.flatnonzero(mentions & keep):
+        for row in np.flatnonzero(mentions & keep).tolist():
             if vocabulary.is_total(text.iloc[row].strip()):
                 keep[row] = False
                 skipped.append(text.iloc[row].strip())

@@ -132,7 +132,7 @@ def _with_parts_it_lacked(
     table: Table, names: tuple[str, ...], reference: Table
 ) -> tuple[Table, tuple[str, ...]]:
     """Put back parts that validation left out of the new rows for being zero throughout."""
-    dropped = any(note.startswith("Zero in every row") for note in table.notes)
+    dropped = any(note.startswith(wording.ALWAYS_ZERO) for note in table.notes)
     lacking = [part for part in reference.parts if part in table.columns and part not in names]
     if not (dropped and lacking):
         return table, names

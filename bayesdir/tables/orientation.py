@@ -58,6 +58,11 @@ def _identifying(columns: list[Column]) -> Column | None:
     if not columns:
         return None
     first = columns[0]
+    if len(columns) > 2 and _is_saved_index(first):
+        second = columns[1]
+        is_named = vocabulary.is_identifier(second.name) and second.could_be_codes
+        if (is_named or second.numbers is None) and _is_unique(second):
+            return second
     if vocabulary.heads_parts(first.name) and first.numbers is None:
         return first
     edges = columns[:5] + columns[5:][-5:]
@@ -66,6 +71,12 @@ def _identifying(columns: list[Column]) -> Column | None:
     if _numbers_rows(first, columns):
         named.append(first)
     return next(filter(_is_unique, named + labels), None)
+
+
+def _is_saved_index(column: Column) -> bool:
+    """Recognise the nameless row numbers that R and pandas write before the real columns."""
+    is_nameless = not column.name or column.name.startswith("Unnamed: ")
+    return is_nameless and column.numbers is not None and column.could_be_codes
 
 
 def _numbers_rows(first: Column, columns: list[Column]) -> bool:
@@ -148,7 +159,7 @@ def _transposed(sheet: Sheet, reason: str) -> Sheet:
     part_names = column_names(sheet.row_names)
     if len(part_names) > 1 and not any(part_names):
         part_names = numbered(len(part_names))
-    samples = [c for c in sheet.numeric if not _annotates_parts(c)]
+    samples = [c for c in sheet.numeric if not (_annotates_parts(c) or _is_saved_index(c))]
     limits.check_shape(len(samples), len(sheet.row_names))
     if all(column.readings is None for column in samples):
         cells = stacked(samples)

@@ -69,7 +69,10 @@ def check_kind(kind: str, close: bool) -> None:
 def check_part_names(table: Table) -> None:
     if len(set(table.parts)) < table.n_parts:
         repeated = [name for name, times in Counter(table.parts).items() if times > 1]
-        raise DataError(f"Several parts are named {wording.listed(repeated)}. Rename them.")
+        raise DataError(
+            f"Several parts are named {wording.listed(repeated, 5)}. Rename them; or, if the "
+            "table is long, pivot it to one row for each observation and one column for each part."
+        )
 
 
 def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
@@ -192,10 +195,10 @@ def _without_empty_parts(table: Table) -> Table:
         return table
     empty = wording.listed([table.parts[j] for j in np.flatnonzero(~present)])
     if table.kind == "counts":
-        return replace(table, notes=(*table.notes, f"Zero in every row, and kept: {empty}."))
+        return replace(table, notes=(*table.notes, f"{wording.ALWAYS_ZERO}, and kept: {empty}."))
     if present.sum() < 2:
         raise DataError(f"Only one part is left, since these are zero in every row: {empty}.")
-    note = f"Zero in every row, and left out of the fit: {empty}."
+    note = f"{wording.ALWAYS_ZERO}, and left out of the fit: {empty}."
     warn(note)
     return replace(
         table,

@@ -14,6 +14,7 @@ HEADER = "--header LINE (header=LINE in read_table; 0 if there are no column nam
 AS_PROPORTIONS = '--family dirichlet (family="dirichlet")'
 AS_COUNTS = '--family dirichlet_multinomial (family="dirichlet_multinomial")'
 AS_REAL = '--family normal (family="normal", and kind="real" in read_table)'
+ALWAYS_ZERO = "Zero in every row"
 
 
 def quoted(text: object, longest: int = 60) -> str:

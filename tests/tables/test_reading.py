@@ -33,6 +33,10 @@ def said(table, words):
         ('"a" "b"\n"r 1" 5 1\n"r 2" 0 7\n', ["a", "b"], ["r 1", "r 2"], [[5, 1], [0, 7]]),
         ("land,a,b\nNA,5,1\nNone,0,7\n", ["a", "b"], ["NA", "None"], [[5, 1], [0, 7]]),
         ("id,a,b\n007,5,1\n08,0,7\n", ["a", "b"], ["007", "08"], [[5, 1], [0, 7]]),
+        (",Taxa,s,t\n0,a,5,0\n1,b,1,7\n", ["a", "b"], ["s", "t"], [[5, 1], [0, 7]]),
+        (",site,a,b\n1,x,5,1\n2,y,0,7\n", ["a", "b"], ["x", "y"], [[5, 1], [0, 7]]),
+        ("# a b\n5 1\n0 7\n", ["a", "b"], [0, 1], [[5, 1], [0, 7]]),
+        ("# a,b\n5,1\n0,7\n", ["a", "b"], [0, 1], [[5, 1], [0, 7]]),
         ("5,1\n0,7\n", ["0", "1"], [0, 1], [[5, 1], [0, 7]]),
         ("s1,5,1\ns2,0,7\n", ["1", "2"], ["s1", "s2"], [[5, 1], [0, 7]]),
         ("site,2019,2020\nx,5,1\ny,0,7\n", ["2019", "2020"], ["x", "y"], [[5, 1], [0, 7]]),
@@ -138,6 +142,10 @@ def test_cell_below_a_limit_is_replaced_and_noted():
     frame = read_table(io.StringIO("a,b,c\n60,39.9,<0.01\n50,45.5,4.5\n"))
     assert frame.loc[0, "c"] == pytest.approx(0.0065)
     assert said(validate(frame), "0.65 of it: row 1 (index 0), column 'c' ('<0.01')")
+
+
+def test_trace_part_is_kept_though_the_others_make_the_total(read):
+    assert read("a,b,c\n50.5,49.5,<0.01\n40,60,0.02\n30.5,69.5,<0.01\n").parts == ("a", "b", "c")
 
 
 def test_labels_stay_as_written():
