@@ -78,8 +78,9 @@ def _skip_summaries(sheet: Sheet, keep: Bools) -> list[str]:
         labels.append(sheet.row_names.to_series())
     labels = [as_text(cells) for cells in labels if is_written(cells)]
     skipped = []
-    doubtful = []  # SD or Max is also a place or a person, unless a clearer summary precedes it
-    for row in np.flatnonzero(keep)[:0:-1][:_FOOT_ROWS].tolist():
+    # SD or Max is also a place or a person, unless a clearer summary precedes it.
+    doubtful: list[tuple[int, str]] = []
+    for row in map(int, np.flatnonzero(keep)[:0:-1][:_FOOT_ROWS]):
         name = next(filter(_is_summary, (text.iloc[row].strip() for text in labels)), "")
         if not name and _sums_rows_above(sheet, keep, row):
             name = f"{wording.row(sheet.row_names, row)}, the sum of those above"
@@ -91,7 +92,7 @@ def _skip_summaries(sheet: Sheet, keep: Bools) -> list[str]:
             skipped = [name for _, name in reversed(doubtful)]
     for text in labels:
         mentions = text.str.contains("total", case=False, regex=False).to_numpy(bool)
-        for row in np.flatnonzero(mentions & keep).tolist():
+        for row in map(int, np.flatnonzero(mentions & keep)):
             if vocabulary.is_total(text.iloc[row].strip()):
                 keep[row] = False
                 skipped.append(text.iloc[row].strip())
@@ -115,5 +116,5 @@ def _sums_rows_above(sheet: Sheet, keep: Bools, row: int) -> bool:
         with np.errstate(over="ignore", invalid="ignore"):
             if not abs(np.nansum(above[keep[:row]]) - total) <= 1e-4 * abs(total):
                 return False
-        matches += np.count_nonzero(above) > 2
-    return bool(matches >= 2)
+        matches += int(np.count_nonzero(above) > 2)
+    return matches >= 2
