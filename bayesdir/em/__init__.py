@@ -1,0 +1,1 @@
+"""Starts, the one EM loop, and the search that runs them."""

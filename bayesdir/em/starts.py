@@ -1,0 +1,144 @@
+"""First partitions of the rows: k-means++ and fuzzy c-means."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesdir.arrays import Floats
+from bayesdir.families import Rows
+from bayesdir.special.jit import kernel
+
+_LLOYD_STEPS = 3
+_MOST_DENSE_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Points:
+    """Weighted rows in a Euclidean space: `coordinates` is (rows, axes), dense or sparse."""
+
+    coordinates: Any
+    weights: Floats
+
+    @classmethod
+    def of(cls, coordinates: Any, weights: Floats) -> "Points":
+        """Wrap the coordinates, as a dense array unless that is wasteful."""
+        if sparse.issparse(coordinates) and np.prod(coordinates.shape) <= _MOST_DENSE_CELLS:
+            coordinates = coordinates.toarray()
+        return cls(coordinates, weights)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The points as features, so that the mixtures' pass can run on them."""
+        if sparse.issparse(self.coordinates):
+            return Rows(np.empty((0, len(self.weights))), self.weights, self.coordinates)
+        return Rows(np.ascontiguousarray(self.coordinates.T), self.weights)
+
+    @cached_property
+    def norms(self) -> Floats:
+        """The squared length of each point."""
+        return (self.coordinates * self.coordinates) @ np.ones(self.coordinates.shape[1])
+
+    def at(self, index: Any) -> Floats:
+        """Return some points as a dense array."""
+        chosen = self.coordinates[index]
+        return chosen.toarray() if sparse.issparse(chosen) else chosen
+
+    def project(self, directions: Floats) -> Floats:
+        """Return (directions, rows) inner products."""
+        if sparse.issparse(self.coordinates):
+            return np.ascontiguousarray(directions @ self.coordinates.T)
+        return directions @ self.rows.dense
+
+    def square_distances(self, centres: Floats) -> Floats:
+        """Return (centres, rows) squared distances."""
+        distances = self.project(-2 * centres)
+        distances += self.norms
+        distances += np.vecdot(centres, centres)[:, None]
+        return distances
+
+    def means(self, memberships: Floats) -> Floats:
+        """Return the weighted mean under each row of memberships."""
+        sums = self.rows.accumulate(memberships)
+        return sums[:, 1:] / (sums[:, :1] + 1e-300)
+
+
+def seed_centres(points: Points, k: int, count: int, rng: np.random.Generator) -> Floats:
+    """Return (count, k, axes) greedy k-means++ seeds (Arthur and Vassilvitskii 2007)."""
+    tries = 2
+    centres = np.empty((count, k, points.coordinates.shape[1]))
+    nearest = np.full((count, len(points.weights)), 1e30)
+    for j in range(k):
+        chosen = _draw_far(nearest, points.weights, rng.random((count, tries)))
+        candidates = points.at(chosen.ravel())
+        distances = points.square_distances(candidates).reshape(count, tries, -1)
+        np.minimum(distances, nearest[:, None], out=distances)
+        best = (distances @ points.weights).argmin(axis=1) + tries * np.arange(count)
+        centres[:, j], nearest = candidates[best], distances.reshape(count * tries, -1)[best]
+    return centres
+
+
+@kernel
+def _draw_far(distances: Floats, weights: Floats, uniforms: Floats) -> Any:
+    """Draw rows in proportion to weight times distance, by inverting the uniforms."""
+    chosen = np.empty(uniforms.shape, np.int64)
+    for start in range(len(uniforms)):
+        total = 0.0
+        for row in range(len(weights)):
+            total += weights[row] * max(distances[start, row], 1e-30)
+        for draw in range(uniforms.shape[1]):
+            left, row = total * uniforms[start, draw], -1
+            while left >= 0 and row < len(weights) - 1:
+                row += 1
+                left -= weights[row] * max(distances[start, row], 1e-30)
+            chosen[start, draw] = row
+    return chosen
+
+
+def _nearest_centre(points: Points, centres: Floats) -> Floats:
+    """Return coefficients under which the pass gives each point to its nearest centre."""
+    sharpness = 1e9 / (points.norms.max() + 1e-300)
+    offsets = -np.vecdot(centres, centres)[..., None] / 2
+    return sharpness * np.concatenate([offsets, centres], axis=-1)
+
+
+def k_means(points: Points, centres: Floats) -> Floats:
+    """Improve (count, k, axes) centres by a few of Lloyd's steps."""
+    for _ in range(_LLOYD_STEPS):
+        sums = points.rows.expect(_nearest_centre(points, centres))[1]
+        centres = (sums[..., 1:] + 1e-12 * centres) / (sums[..., :1] + 1e-12)
+    return centres
+
+
+def fuzzy_c_means(points: Points, centres: Floats, steps: int = 8) -> Floats:
+    """Improve (k, axes) centres by fuzzy c-means with fuzzifier 2 (Bezdek 1981)."""
+    for _ in range(steps):
+        closeness = 1 / np.maximum(points.square_distances(centres), 1e-30)
+        centres = points.means((closeness / closeness.sum(axis=0)) ** 2)
+    return centres
+
+
+def partition(points: Points, centres: Floats) -> Floats:
+    """Return (k, rows) memberships that give each point to its nearest centre."""
+    return points.rows.posterior(_nearest_centre(points, centres))[1]
+
+
+def first_statistics(
+    rows: Rows, points: Points, k: int, count: int, rng: np.random.Generator
+) -> Floats:
+    """Return the statistics (count, k, width) of `count` partitions.
+
+    The first is by fuzzy c-means. The last third are bare seeds, which vary more than k-means.
+    """
+    centres = seed_centres(points, k, count, rng)
+    centres[0] = fuzzy_c_means(points, centres[0])
+    if (improved := count - count // 3) > 1:
+        centres[1:improved] = k_means(points, centres[1:improved])
+    return soften(np.stack([rows.accumulate(partition(points, each)) for each in centres]))
+
+
+def soften(statistics: Floats) -> Floats:
+    """Give each component a trace of every row, so that no start rules a part out."""
+    return 0.998 * statistics + 0.002 * statistics.mean(axis=-2, keepdims=True)

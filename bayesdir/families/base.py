@@ -1,0 +1,200 @@
+"""What a mixture needs of its components."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from scipy import sparse
+
+from bayesdir.arrays import Bools, Floats
+from bayesdir.errors import DataError
+from bayesdir.families.rows import Rows
+from bayesdir.special.differences import jacobian
+from bayesdir.tables import Kind, Table
+
+type Values = Any  # a (rows, parts) array, or a sparse matrix of counts
+type Parameters = dict[str, Floats]
+
+
+class Conditional(Protocol):
+    """The posterior of each component given its rows' statistics, or an approximation to it."""
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Return one draw of the coordinates of each component."""
+
+    def log_weight(self, theta: Floats) -> Floats:
+        """Return ln(likelihood * prior / this density), the log evidence where it is exact."""
+
+
+class Family(ABC):
+    """A kind of component, bound to the columns of one table and to a prior.
+
+    Components travel in batches. `theta` is (batch, size), their unconstrained coordinates, and
+    `statistics` is (batch, width), the weighted sums of their rows' features with the total
+    weight first. `layout` is `Rows.layout`.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[Kind]
+    prior_types: ClassVar[tuple[type, ...]]
+    dims: ClassVar[dict[str, tuple[str, ...]]]  # the axes of each parameter after "component"
+    bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # of EM's estimates of theta
+    support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # where float64 holds the density
+    size: int
+    fewest_rows: float = 2.5  # a component with less weight cannot be estimated
+
+    def __init__(self, table: Table, prior: Any = None) -> None:
+        self.parts = table.parts
+        if prior is not None and not isinstance(prior, self.prior_types):
+            accepted = " or ".join(kind.__name__ for kind in self.prior_types)
+            raise DataError(
+                f"The {self.name} family takes a {accepted} as its prior, "
+                f"not a {type(prior).__name__}."
+            )
+        self.prior = self.default_prior(table) if prior is None else prior
+        self.flat = False
+
+    def without_prior(self) -> Self:
+        """Return the same family under a flat prior, for maximum likelihood."""
+        family = copy.copy(self)
+        family.flat = True
+        return family
+
+    # Data
+
+    @abstractmethod
+    def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
+        """Compute the features of the rows. `keys` fixes the layout across pieces of a table."""
+
+    def keys(self, values: Values) -> Any:
+        """Return the distinct things that need a sparse feature, as rows of an array, or None."""
+        return None
+
+    def observed(self, values: Values) -> Values:
+        """Return the values as the likelihood sees them."""
+        return values
+
+    def embed(self, values: Values) -> Values:
+        """Place rows where Euclidean distance suits the family: by default, root shares."""
+        totals = np.maximum(values @ np.ones(values.shape[1]), 1e-300)[:, None]
+        if sparse.issparse(values):
+            return sparse.csr_array(values.multiply(1 / totals)).sqrt()
+        return np.sqrt(values / totals)
+
+    # Density
+
+    @abstractmethod
+    def coefficients(self, theta: Floats, layout: Any) -> Floats:
+        """Return a new (batch, width) array whose product with a row's features is its density."""
+
+    @abstractmethod
+    def gradient(self, theta: Floats, statistics: Floats, layout: Any) -> Floats:
+        """Return the gradient of statistics . coefficients in theta."""
+
+    # Prior
+
+    @abstractmethod
+    def default_prior(self, table: Table) -> Any:
+        """Return a weakly informative prior on the scale of the table."""
+
+    @abstractmethod
+    def log_prior(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Return the log density of theta and its gradient; zeros if `flat`."""
+
+    @abstractmethod
+    def draw_prior(self, rng: np.random.Generator, count: int) -> Floats:
+        """Return `count` draws of theta."""
+
+    def describe_prior(self) -> list[str]:
+        """Return the prior, one statement a line."""
+        return self.prior.describe()
+
+    # Estimation
+
+    @abstractmethod
+    def maximize(self, statistics: Floats, layout: Any, start: Floats | None = None) -> Floats:
+        """The M-step: return the mode, or a point close to it and no worse than `start`."""
+
+    @abstractmethod
+    def conditional(self, statistics: Floats, layout: Any) -> Conditional:
+        """Return the posterior given the statistics. It must depend on nothing else."""
+
+    def log_posterior(
+        self, theta: Floats, statistics: Floats, layout: Any
+    ) -> tuple[Floats, Floats]:
+        """Return ln(likelihood * prior) of components with known rows, and its gradient."""
+        prior, slope = self.log_prior(theta)
+        value = np.vecdot(self.coefficients(theta, layout), statistics)
+        return value + prior, self.gradient(theta, statistics, layout) + slope
+
+    def log_det_curvature(self, theta: Floats, statistics: Floats, layout: Any) -> Floats:
+        """Return ln det of minus the Hessian of `log_posterior`."""
+
+        def one(point: Floats, own: Floats) -> float:
+            def slopes(points: Floats) -> Floats:
+                return self.log_posterior(points, np.tile(own, (len(points), 1)), layout)[1]
+
+            return np.linalg.slogdet(jacobian(slopes, point))[1]
+
+        return np.array([one(*pair) for pair in zip(theta, statistics, strict=True)])
+
+    # Degeneracy
+
+    @abstractmethod
+    def log_precision(self, theta: Floats) -> Floats:
+        """Return the log of a precision: a larger one means a tighter component."""
+
+    def runaway(self, theta: Floats) -> Bools:
+        """Say which components have a precision on its way to infinity."""
+        return self.log_precision(theta) > np.log(1e11)
+
+    def at_zero(self, statistics: Floats, layout: Any) -> Bools | None:
+        """Say which parts, (batch, parts), never occur in each component, where that can be."""
+        return None
+
+    def relevance(self, theta: Floats) -> Floats | float:
+        """Weigh the coordinates by how much the likelihood still cares about them."""
+        return 1.0
+
+    # Results
+
+    @abstractmethod
+    def parameters(self, theta: Floats) -> Parameters:
+        """Return the natural parameters by name, each with the batch as its first axis."""
+
+    @abstractmethod
+    def coordinates(self, parameters: Parameters) -> Floats:
+        """The inverse of `parameters`."""
+
+    def derived(self, theta: Floats) -> Parameters:
+        """Return further numbers, one for each component, to report beside the parameters."""
+        return {}
+
+    def coords(self) -> dict[str, list[str]]:
+        """Return the labels along each axis named in `dims`."""
+        return {"part": list(self.parts)}
+
+    def profile(self, theta: Floats) -> Floats:
+        """Return each component's mean row, (batch, parts); for counts, its mean shares."""
+        return self.moments(theta, 1.0)[0]
+
+    @abstractmethod
+    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
+        """Return the mean (batch, parts) and covariance (batch, parts, parts) of a row.
+
+        For counts these are the moments of the shares in a row with the given total.
+        """
+
+    @abstractmethod
+    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
+        """Draw one row from each component of the batch. Only counts use `totals`."""
+
+    @property
+    def law(self) -> str:
+        """What the density is a density of. Scores compare only where this is equal."""
+        return self.kind
+
+    def notes(self) -> list[str]:
+        """Return what the family assumed about the table."""
+        return []

@@ -1,0 +1,88 @@
+"""Dirichlet-multinomial components, for counts with a total of their own in each row."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesdir.arrays import Bools, Floats
+from bayesdir.distributions.dirichlet import Dirichlet
+from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
+from bayesdir.distributions.likelihoods import counts as likelihood
+from bayesdir.families.alpha_priors import LogisticNormalPrior
+from bayesdir.families.alphas import AlphaFamily
+from bayesdir.families.base import Values
+from bayesdir.families.rows import Rows
+from bayesdir.special.newton import Derivatives
+from bayesdir.tables import Table
+
+
+def mean_shares(table: Table) -> Floats:
+    """Return the mean share of each part in a table of counts; an unseen part gets half a count."""
+    weights = np.ones(table.n_rows) if table.weights is None else table.weights
+    totals = table.values @ np.ones(table.n_parts)
+    shares = (weights / np.maximum(totals, 1)) @ table.values / weights.sum()
+    shares += 0.5 / max(totals.sum(), 1)
+    return shares / shares.sum()
+
+
+class DirichletMultinomialFamily(AlphaFamily):
+    """z ~ Multinomial(total, p), p ~ Dirichlet(alpha).
+
+    There is one sparse feature for each distinct (part, count) pair, and the layout lists them.
+    """
+
+    name = "dirichlet_multinomial"
+    kind = "counts"
+    bounds = (AlphaFamily.bounds[0], 23.0)
+
+    def __init__(self, table: Table, prior: Any = None) -> None:
+        super().__init__(table, prior)
+        self._largest_total = max(float((table.values @ np.ones(table.n_parts)).max()), 1.0)
+
+    def default_prior(self, table: Table) -> LogisticNormalPrior:
+        return LogisticNormalPrior.around(mean_shares(table))
+
+    def keys(self, values: Values) -> Any:
+        return likelihood.distinct_keys(likelihood.cell_keys(values))
+
+    def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
+        cells = likelihood.cell_keys(values)
+        keys = likelihood.distinct_keys(cells) if keys is None else keys
+        return Rows(
+            np.empty((0, len(weights))),
+            weights,
+            likelihood.indicators(cells, keys),
+            likelihood.log_multinomial_coefficients(values),
+            likelihood.Pairs.from_keys(keys, len(self.parts)),
+        )
+
+    def coefficients(self, theta: Floats, layout: Any) -> Floats:
+        return likelihood.coefficients(theta, *layout)
+
+    def gradient(self, theta: Floats, statistics: Floats, layout: Any) -> Floats:
+        return likelihood.gradient(theta, *layout, statistics)
+
+    def derivatives(self, theta: Floats, statistics: Floats, layout: Any) -> Derivatives:
+        own = likelihood.derivatives(theta, layout, statistics)
+        return likelihood.damped(self.with_prior(own, theta))
+
+    def rough(self, statistics: Floats, layout: Any) -> Floats:
+        return likelihood.rough_log_alpha(layout, statistics)
+
+    def runaway(self, theta: Floats) -> Bools:
+        # Beyond this no row's variance differs from the multinomial's by a part in ten thousand.
+        return self.log_precision(theta) > min(np.log(1e4 * self._largest_total), self.bounds[1])
+
+    def at_zero(self, statistics: Floats, layout: Any) -> Bools:
+        return likelihood.part_sums(layout, statistics[:, 1:])[:, :-1] < 0.01
+
+    def relevance(self, theta: Floats) -> Floats:
+        return np.exp(np.minimum(theta, 0) / 2)
+
+    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
+        shares = Dirichlet(np.exp(theta))
+        inflation = 1 + np.exp(self.log_precision(theta)) / total
+        return shares.mean(), shares.cov() * inflation[:, None, None]
+
+    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
+        return DirichletMultinomial(np.exp(theta)).sample(totals, seed=rng).astype(float)

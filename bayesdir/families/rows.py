@@ -1,0 +1,274 @@
+"""Prepared rows, and the one pass over them that EM, MCMC and prediction share.
+
+Every family's log density is linear in features of the row that are computed once:
+ln p(x | component) = base(x) + coefficients . (1, dense features, sparse features).
+The weighted sums of those features are the sufficient statistics.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesdir.arrays import Floats, Ints
+from bayesdir.special import simd
+from bayesdir.special.blocks import map_blocks
+from bayesdir.special.jit import vector_kernel
+
+BLOCK = 256  # rows whose log densities stay in the first-level cache
+ROWS_PER_TASK = 2**16
+
+type Features = tuple[Floats, Any, Any, Floats]  # dense, then the three arrays of a CSR matrix
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Features of n rows: `dense` is (features, n) and `marks` is a sparse (n, features) matrix.
+
+    `layout` is whatever the family needs to know about the columns of `marks`.
+    `unit` is the weight that counts as one row. In a sample that stands for a larger table, most
+    rows weigh `thinning` units.
+    """
+
+    dense: Floats
+    weights: Floats
+    marks: sparse.csr_array | None = None
+    base: Floats | None = None
+    layout: Any = None
+    unit: float = 1.0
+    thinning: float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def total_weight(self) -> float:
+        """The sum of the row weights."""
+        return float(self.weights.sum())
+
+    @cached_property
+    def width(self) -> int:
+        """The length of a vector of coefficients or statistics."""
+        return 1 + len(self.dense) + (0 if self.marks is None else self.marks.shape[1])
+
+    @cached_property
+    def _features(self) -> Features:
+        if self.marks is None:
+            return self.dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0)
+        columns = self.marks.indices.astype(np.uint32) + np.uint32(1 + len(self.dense))
+        return self.dense, self.marks.indptr.astype(np.uint64), columns, self.marks.data
+
+    @cached_property
+    def _total_base(self) -> float:
+        return 0.0 if self.base is None else float(self.weights @ self.base)
+
+    def take(self, index: Ints, weights: Floats | None = None, unit: float | None = None) -> "Rows":
+        """Return some of the rows, with the same layout."""
+        return replace(
+            self,
+            dense=self.dense.take(index, axis=1),
+            weights=self.weights[index] if weights is None else weights,
+            marks=None if self.marks is None else self.marks[index],
+            base=None if self.base is None else self.base[index],
+            unit=unit or self.unit,
+        )
+
+    def expect(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """Return the log-likelihood and expected statistics of each of several mixtures.
+
+        `coefficients` is (mixtures, k, width) with the log weights added to its first column.
+        The results are (mixtures,) and (mixtures, k, width).
+        """
+        arguments = (coefficients, *self._features, self.weights)
+        if len(self.weights) <= ROWS_PER_TASK:
+            value, statistics = _expect(*arguments, 0, len(self.weights))
+        else:
+            parts = _map_rows(_expect, arguments, len(self))
+            value, statistics = (sum(part) for part in zip(*parts, strict=True))
+        return value + self._total_base, statistics
+
+    def posterior(self, coefficients: Floats, rows: range | None = None) -> tuple[Floats, Floats]:
+        """Return each row's log density (n,) and memberships (k, n) under one mixture (k, width)."""
+        first, last = (0, len(self)) if rows is None else (rows.start, rows.stop)
+        density, memberships = np.empty(last - first), np.empty((len(coefficients), last - first))
+        arguments = (coefficients, *self._features, density, memberships, first)
+        _map_rows(_posterior, arguments, last - first)
+        return density if self.base is None else density + self.base[first:last], memberships
+
+    def accumulate(self, memberships: Floats, first: int = 0) -> Floats:
+        """Return the statistics (k, width) under memberships (k, n) of the rows from `first` on."""
+        return _accumulate(memberships, *self._features, self.weights, first, self.width)
+
+    def tally(self, labels: Ints, k: int) -> Floats:
+        """Return the statistics (k, width) of a partition."""
+        return _tally(labels, k, *self._features, self.weights, self.width)
+
+
+def _map_rows(task: Any, arguments: tuple, count: int) -> list:
+    return map_blocks(lambda rows: task(*arguments, *rows.indices(count)[:2]), count, ROWS_PER_TASK)
+
+
+@vector_kernel
+def _fill(
+    block: Floats, coefficients: Floats, dense: Floats, starts: Any, columns: Any, values: Floats,
+    first: Any, count: Any,
+) -> None:  # fmt: skip
+    """Write the components' weighted log densities for `count` rows into `block`."""
+    for j in range(len(coefficients)):
+        constant = coefficients[j, 0]
+        for i in range(count):
+            block[j, i] = constant
+        f = 0
+        while f + 3 <= len(dense):
+            a, b, c = coefficients[j, f + 1], coefficients[j, f + 2], coefficients[j, f + 3]
+            for i in range(count):
+                row = first + i
+                block[j, i] += a * dense[f, row] + b * dense[f + 1, row] + c * dense[f + 2, row]
+            f += 3
+        for rest in range(f, len(dense)):
+            a = coefficients[j, rest + 1]
+            for i in range(count):
+                block[j, i] += a * dense[rest, first + i]
+        if len(starts):
+            for i in range(count):
+                total = 0.0
+                for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
+                    total += values[cell] * coefficients[j, columns[cell]]
+                block[j, i] += total
+
+
+@vector_kernel
+def _normalize(block: Floats, density: Floats, scale: Floats, count: Any) -> None:
+    """Turn the block into memberships, once multiplied by `scale`, and fill in the log density."""
+    for i in range(count):
+        density[i], scale[i] = -math.inf, 0.0
+    for j in range(len(block)):
+        for i in range(count):
+            density[i] = block[j, i] if block[j, i] > density[i] else density[i]
+    for j in range(len(block)):
+        for i in range(count):
+            block[j, i] = simd.exp(block[j, i] - density[i])
+            scale[i] += block[j, i]
+    for i in range(count):
+        density[i] += simd.log(scale[i])
+        scale[i] = 1 / scale[i]
+
+
+@vector_kernel
+def _add(
+    statistics: Floats, block: Floats, dense: Floats, starts: Any, columns: Any, values: Floats,
+    first: Any, count: Any,
+) -> None:  # fmt: skip
+    """Add the features of `count` rows, weighted by `block`, to the statistics."""
+    for j in range(len(statistics)):
+        a = 0.0
+        for i in range(count):
+            a += block[j, i]
+        statistics[j, 0] += a
+        f = 0
+        while f + 3 <= len(dense):
+            a = b = c = 0.0
+            for i in range(count):
+                a += block[j, i] * dense[f, first + i]
+                b += block[j, i] * dense[f + 1, first + i]
+                c += block[j, i] * dense[f + 2, first + i]
+            statistics[j, f + 1] += a
+            statistics[j, f + 2] += b
+            statistics[j, f + 3] += c
+            f += 3
+        for rest in range(f, len(dense)):
+            a = 0.0
+            for i in range(count):
+                a += block[j, i] * dense[rest, first + i]
+            statistics[j, rest + 1] += a
+        if len(starts):
+            for i in range(count):
+                share = block[j, i]
+                if share > 1e-30:
+                    for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
+                        statistics[j, columns[cell]] += share * values[cell]
+
+
+# Row numbers are unsigned below: numba checks signed indices for wrap-around, which stops SIMD.
+
+
+@vector_kernel
+def _expect(
+    coefficients: Floats, dense: Floats, starts: Any, columns: Any, values: Floats,
+    weights: Floats, start: int, stop: int,
+) -> tuple[Floats, Floats]:  # fmt: skip
+    mixtures, k, _ = coefficients.shape
+    value, statistics = np.zeros(mixtures), np.zeros(coefficients.shape)
+    block, density, scale = np.empty((k, BLOCK)), np.empty(BLOCK), np.empty(BLOCK)
+    for offset in range(start, stop, BLOCK):
+        first, count = np.uint64(offset), np.uint64(min(BLOCK, stop - offset))
+        for m in range(mixtures):
+            _fill(block, coefficients[m], dense, starts, columns, values, first, count)
+            _normalize(block, density, scale, count)
+            total = 0.0
+            for i in range(count):
+                total += weights[first + i] * density[i]
+                scale[i] *= weights[first + i]
+            value[m] += total
+            for j in range(k):
+                for i in range(count):
+                    # Flushing negligible shares keeps slow subnormal numbers out of the sums.
+                    block[j, i] = block[j, i] * scale[i] if block[j, i] > 1e-200 else 0.0
+            _add(statistics[m], block, dense, starts, columns, values, first, count)
+    return value, statistics
+
+
+@vector_kernel
+def _posterior(
+    coefficients: Floats, dense: Floats, starts: Any, columns: Any, values: Floats,
+    densities: Floats, memberships: Floats, origin: int, start: int, stop: int,
+) -> None:  # fmt: skip
+    block, density, scale = np.empty((len(coefficients), BLOCK)), np.empty(BLOCK), np.empty(BLOCK)
+    for offset in range(start, stop, BLOCK):
+        out, count = np.uint64(offset), np.uint64(min(BLOCK, stop - offset))
+        _fill(
+            block, coefficients, dense, starts, columns, values, np.uint64(origin + offset), count
+        )
+        _normalize(block, density, scale, count)
+        for i in range(count):
+            densities[out + i] = density[i]
+        for j in range(len(block)):
+            for i in range(count):
+                memberships[j, out + i] = block[j, i] * scale[i] if block[j, i] > 1e-200 else 0.0
+
+
+@vector_kernel
+def _accumulate(
+    memberships: Floats, dense: Floats, starts: Any, columns: Any, values: Floats,
+    weights: Floats, origin: int, width: int,
+) -> Floats:  # fmt: skip
+    k, rows = memberships.shape
+    statistics, block = np.zeros((k, width)), np.empty((k, BLOCK))
+    for offset in range(0, rows, BLOCK):
+        at, first = np.uint64(offset), np.uint64(origin + offset)
+        count = np.uint64(min(BLOCK, rows - offset))
+        for j in range(k):
+            for i in range(count):
+                block[j, i] = memberships[j, at + i] * weights[first + i]
+        _add(statistics, block, dense, starts, columns, values, first, count)
+    return statistics
+
+
+@vector_kernel
+def _tally(
+    labels: Ints, k: int, dense: Floats, starts: Any, columns: Any, values: Floats,
+    weights: Floats, width: int,
+) -> Floats:  # fmt: skip
+    statistics = np.zeros((k, width))
+    for row in range(len(labels)):
+        j, weight = labels[row], weights[row]
+        statistics[j, 0] += weight
+        for f in range(len(dense)):
+            statistics[j, f + 1] += weight * dense[f, row]
+        if len(starts):
+            for cell in range(starts[row], starts[row + 1]):
+                statistics[j, columns[cell]] += weight * values[cell]
+    return statistics

@@ -1,0 +1,210 @@
+"""Each family's components in PyTensor. These densities are independent of the NumPy ones."""
+
+from collections.abc import Callable
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayesdir.arrays import Floats
+from bayesdir.errors import DataError
+from bayesdir.families import Family
+from bayesdir.families.dirichlet import DirichletFamily
+from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
+from bayesdir.families.generalized_dirichlet import GeneralizedDirichletFamily
+from bayesdir.families.multinomial import MultinomialFamily
+from bayesdir.families.normal import NormalFamily
+from bayesdir.families.zero_adjusted import ZeroAdjustedFamily
+from bayesdir.graphs.alphas import Point, alpha_graph
+
+BY_PART = ("component", "part")
+
+
+class ComponentGraph(NamedTuple):
+    """A family's variables in the current model.
+
+    Each of `parameters` has the components on its first axis. `logp(rows, *parameters)` is
+    (rows, components), and `draw(totals, *parameters)` takes one component's parameters for each
+    row. `to_point` and `from_point` map theta, (..., components, size), to PyMC's values and back.
+    """
+
+    parameters: list[Any]
+    logp: Callable[..., Any]
+    draw: Callable[..., Any]
+    to_point: Callable[[Floats], Point]
+    from_point: Callable[[Point], Floats]
+
+
+@singledispatch
+def component_graph(family: Family) -> ComponentGraph:
+    """Add a family's priors to the current model. Register a function for a new family."""
+    raise DataError(f"The {family.name} family has no PyMC graph registered.")
+
+
+def _log_gamma_draws(alpha: Any) -> Any:
+    """PyMC's own Dirichlet draws are NaN for tiny alphas, so these stay in log space."""
+    boosted = pt.log(pm.Gamma.dist(alpha + 1, 1.0))
+    return boosted - pm.Exponential.dist(1.0, shape=alpha.shape) / alpha
+
+
+def _dirichlet_draws(_totals: Any, alpha: Any) -> Any:
+    return pt.special.softmax(_log_gamma_draws(alpha), axis=-1)
+
+
+def _log_beta(alpha: Any) -> Any:
+    return pt.gammaln(alpha).sum(axis=-1) - pt.gammaln(alpha.sum(axis=-1))
+
+
+def _log_multinomial_coefficient(counts: Any) -> Any:
+    return (pt.gammaln(counts.sum(axis=-1) + 1) - pt.gammaln(counts + 1).sum(axis=-1))[:, None]
+
+
+@component_graph.register
+def _dirichlet(family: DirichletFamily) -> ComponentGraph:
+    alpha, *maps = alpha_graph(family.prior, "alpha", BY_PART)
+
+    def logp(x: Any, alpha: Any) -> Any:
+        return pt.log(x) @ (alpha - 1).T - _log_beta(alpha)
+
+    return ComponentGraph([alpha], logp, _dirichlet_draws, *maps)
+
+
+@component_graph.register
+def _zero_adjusted(family: ZeroAdjustedFamily) -> ComponentGraph:
+    alphas, optional, d = (
+        alpha_graph(family.prior, "alpha", BY_PART),
+        family.optional,
+        len(family.parts),
+    )
+    pm.modelcontext(None).add_coord("part_with_zeros", [family.parts[part] for part in optional])
+    chance = pm.Beta("chance", 1.0, 1.0, dims=("component", "part_with_zeros"))
+    presence = pt.ones_like(alphas.alpha)[:, optional].set(chance)
+    pm.Deterministic("presence", presence, dims=BY_PART)
+
+    def logp(x: Any, alpha: Any, chance: Any) -> Any:
+        present = (x > 0).astype(x.dtype)
+        shares = pt.log(x + 1 - present) @ (alpha - 1).T
+        shares += pt.gammaln(present @ alpha.T) - present @ pt.gammaln(alpha).T
+        seen, log_absent = present[:, optional], pt.log1p(-chance)
+        pattern = seen @ pt.log(chance).T + (1 - seen) @ log_absent.T
+        return (
+            shares + pattern - (pt.log1mexp(log_absent.sum(axis=-1)) if len(optional) == d else 0)
+        )
+
+    def draw(_totals: Any, alpha: Any, chance: Any) -> Any:
+        presence = pt.ones_like(alpha)[:, optional].set(chance)
+        # Drawing the first present part directly conditions on there being one.
+        none_before = pt.cumprod(1 - presence, axis=-1)[:, :-1]
+        is_first = pt.concatenate([presence[:, :1], presence[:, 1:] * none_before], axis=-1)
+        first = pm.Categorical.dist(is_first / is_first.sum(axis=-1, keepdims=True))
+        position = np.arange(d) - first[:, None]
+        present = pt.eq(position, 0) | ((position > 0) & pm.Bernoulli.dist(presence).astype("bool"))
+        return pt.special.softmax(pt.where(present, _log_gamma_draws(alpha), -np.inf), axis=-1)
+
+    return ComponentGraph(
+        [alphas.alpha, chance],
+        logp,
+        draw,
+        lambda theta: {**alphas.to_point(theta[..., :d]), "chance_logodds__": theta[..., d:]},
+        lambda point: np.concatenate(
+            [alphas.from_point(point), point["chance_logodds__"]], axis=-1
+        ),
+    )
+
+
+@component_graph.register
+def _generalized_dirichlet(family: GeneralizedDirichletFamily) -> ComponentGraph:
+    pm.modelcontext(None).add_coord("side", ["taken", "left"])
+    pairs = alpha_graph(family.prior, "shapes", ("component", "stick", "side"))
+    for side, name in enumerate("ab"):
+        pm.Deterministic(name, pairs.alpha[..., side], dims=("component", "stick"))
+
+    def logp(x: Any, shapes: Any) -> Any:
+        a, b = shapes[..., 0], shapes[..., 1]
+        rest = pt.cumsum(x[:, ::-1], axis=-1)[:, ::-1][:, 1:]
+        powers = b - pt.concatenate([(a + b)[:, 1:], pt.ones_like(a[:, :1])], axis=-1)
+        kernel = pt.log(x[:, :-1]) @ (a - 1).T + pt.log(rest) @ powers.T
+        return kernel - _log_beta(shapes).sum(axis=-1)
+
+    def draw(_totals: Any, shapes: Any) -> Any:
+        sticks = pt.special.log_softmax(_log_gamma_draws(shapes), axis=-1)
+        zeros = pt.zeros_like(sticks[:, :1, 0])
+        taken = pt.concatenate([sticks[..., 0], zeros], axis=-1)
+        return pt.exp(taken + pt.concatenate([zeros, pt.cumsum(sticks[..., 1], axis=-1)], axis=-1))
+
+    def from_point(point: Point) -> Floats:
+        log_shapes = pairs.from_point(point)
+        return log_shapes.reshape(*log_shapes.shape[:-2], -1)
+
+    return ComponentGraph(
+        [pairs.alpha],
+        logp,
+        draw,
+        lambda theta: pairs.to_point(theta.reshape(*theta.shape[:-1], -1, 2)),
+        from_point,
+    )
+
+
+@component_graph.register
+def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph:
+    alpha, *maps = alpha_graph(family.prior, "alpha", BY_PART)
+
+    def logp(counts: Any, alpha: Any) -> Any:
+        evidence = _log_beta(counts[:, None] + alpha) - _log_beta(alpha)
+        return _log_multinomial_coefficient(counts) + evidence
+
+    def draw(totals: Any, alpha: Any) -> Any:
+        return pm.Multinomial.dist(totals, _dirichlet_draws(totals, alpha))
+
+    return ComponentGraph([alpha], logp, draw, *maps)
+
+
+@component_graph.register
+def _multinomial(family: MultinomialFamily) -> ComponentGraph:
+    pseudo = np.broadcast_to(family.prior.alpha, len(family.parts))
+    return ComponentGraph(
+        [pm.Dirichlet("probabilities", pseudo, dims=BY_PART)],
+        lambda counts, p: _log_multinomial_coefficient(counts) + counts @ pt.log(p).T,
+        pm.Multinomial.dist,
+        lambda theta: {"probabilities_simplex__": theta},
+        lambda point: point["probabilities_simplex__"],
+    )
+
+
+@component_graph.register
+def _normal(family: NormalFamily) -> ComponentGraph:
+    """The inverse-Wishart is written in Bartlett's form, which NUTS can move in."""
+    d, centre, scale = len(family.parts), family.centre, family.scale
+    own, below = np.arange(d), np.tril_indices(d, -1)
+    squares = pm.ChiSquared("squares", family.dof - own, dims=BY_PART)
+    factor = pt.sqrt(squares)[:, :, None] * np.eye(d)
+    if d > 1:
+        pm.modelcontext(None).add_coord("pair", range(len(below[0])))
+        factor = factor[:, *below].set(pm.Normal("below", dims=("component", "pair")))
+    factor = factor / scale[:, None]
+    precision = factor @ factor.mT
+    mean = pm.MvNormal("mean", centre, tau=family.prior.strength * precision, dims=BY_PART)
+    pm.Deterministic("covariance", pt.linalg.inv(precision), dims=(*BY_PART, "other_part"))
+
+    def logp(x: Any, mean: Any, factor: Any) -> Any:
+        white = (x - mean[:, None]) @ factor
+        normalizer = pt.log(factor[:, own, own]).sum(axis=-1) - d * np.log(2 * np.pi) / 2
+        return normalizer - (white**2).sum(axis=-1).T / 2
+
+    def draw(_totals: Any, mean: Any, factor: Any) -> Any:
+        return mean + pt.linalg.solve(factor.mT, pm.Normal.dist(shape=mean.shape), b_ndim=1)
+
+    def to_point(theta: Floats) -> Point:
+        point = {
+            "squares_log__": 2 * theta[..., d : 2 * d],
+            "mean": centre + scale * theta[..., :d],
+        }
+        return point | ({"below": theta[..., 2 * d :]} if d > 1 else {})
+
+    def from_point(point: Point) -> Floats:
+        pieces = [(point["mean"] - centre) / scale, point["squares_log__"] / 2]
+        return np.concatenate(pieces + ([point["below"]] if d > 1 else []), axis=-1)
+
+    return ComponentGraph([mean, factor], logp, draw, to_point, from_point)

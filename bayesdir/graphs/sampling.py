@@ -1,0 +1,178 @@
+"""Running `pm.sample` on a mixture, with our step or with nutpie."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.backends.ndarray import NDArray
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+from bayesdir.families import Family
+from bayesdir.graphs.alphas import Point, from_simplex_values, from_zero_sum_values
+from bayesdir.graphs.mixture import MixtureGraph, mixture_model
+from bayesdir.graphs.step import MixtureStep
+from bayesdir.mcmc.chain import TUNE, Chain
+from bayesdir.mcmc.draws import Draws, FreeVariables, Run
+from bayesdir.mcmc.starts import first_state
+from bayesdir.mcmc.weights import WeightPrior
+from bayesdir.tables import Table
+
+type Progress = Callable[[float], None]  # told the share of the work that is done
+
+_NUTS_TUNE = 600
+
+
+class _ValueTrace(NDArray):
+    """Records the step's values as they are, so that PyMC compiles nothing to transform them."""
+
+    def setup(self, draws: int, chain: int, sampler_vars: Any = None) -> None:
+        self.samples: dict = {}  # pm.sample's shallow copies of one trace would share these
+        super().setup(draws, chain, sampler_vars)
+
+
+def sample_mixture(
+    family: Family, weights: WeightPrior, table: Table, run: Run, progress: Progress
+) -> Draws:
+    """Sample the mixture's PyMC model, and return the draws in the moves' coordinates."""
+    model = mixture_model(family, weights, table)
+    graph = MixtureGraph.of(model)
+    assert graph is not None
+    survey_seed, chain_seed = np.random.default_rng(run.seed).spawn(2)
+    # Chains have a core each, and one thread also makes the draws the same on any machine size.
+    with threadpool_limits(1, "blas"):
+        step = MixtureStep(model=model, seed=survey_seed)
+        sample = _with_nuts if run.sampler == "nuts" else _with_step
+        return sample(model, graph, step, run, chain_seed, progress)
+
+
+def _cores(run: Run, worthwhile: bool) -> int:
+    available = getattr(os, "process_cpu_count", os.cpu_count)() or 1
+    return min(run.cores or (available if worthwhile else 1), run.chains)
+
+
+def _is_quick(step: MixtureStep) -> bool:
+    """Say whether a draw will cost less than sending it from another process."""
+    rows, k, charts = step.target.rows, step.target.weights.k, step.survey.charts
+    regular = step.target.finite and bool(charts) and len(rows) > 40 * charts[0].dimension
+    return regular and len(rows) * k < 20_000
+
+
+def _with_step(
+    model: Any, graph: MixtureGraph, step: MixtureStep, run: Run, rng: Any, progress: Progress
+) -> Draws:
+    tune, target = TUNE if run.tune is None else run.tune, step.target
+    example = first_state(target, step.survey, 0, np.random.default_rng(0))
+    point = graph.to_point(example.log_weights, example.theta, example.concentration)
+    trace = _ValueTrace(
+        model=model,
+        vars=model.value_vars,
+        fn=lambda *values: values,
+        var_shapes={name: value.shape for name, value in point.items()},
+        var_dtypes=dict.fromkeys(point, np.dtype(float)),
+    )
+    done, total = 0, run.chains * (tune + run.draws)
+    interrupted = False
+
+    def count(trace: Any, draw: Any) -> None:
+        nonlocal done, interrupted
+        # In one process PyMC answers Ctrl-C by moving on to the next chain; stop those too.
+        interrupted |= cores == 1 and done != draw.chain * (tune + run.draws) + draw.draw_idx
+        if interrupted:
+            raise KeyboardInterrupt
+        done += 1
+        if done % 20 == 0:
+            progress(done / total)
+
+    cores = _cores(run, worthwhile=not _is_quick(step))
+    try:
+        trace = pm.sample(
+            run.draws, tune=tune, chains=run.chains, cores=cores, step=step, trace=trace,
+            model=model, random_seed=rng, callback=count, quiet=True, blas_cores=cores,
+            compute_convergence_checks=False,
+            idata_kwargs={"include_transformed": True},
+        )  # fmt: skip
+    except ValueError as error:
+        if "Not enough samples" in str(error):  # interrupted while still tuning
+            raise KeyboardInterrupt from None
+        raise
+
+    values = {name: trace["posterior"][name].values for name in point}
+    statistics = {name: trace["sample_stats"][name].values for name in step.stats_dtypes_shapes}
+    return Draws(
+        *graph.from_point(values),
+        log_likelihood=statistics["table_log_likelihood"],
+        n_clusters=statistics["n_clusters"],
+        last_stick_used=statistics["last_stick_used"],
+        diverging=None,
+        free=_free_variables(model, values),
+    )
+
+
+def _with_nuts(
+    model: Any, graph: MixtureGraph, step: MixtureStep, run: Run, rng: Any, progress: Progress
+) -> Draws:
+    """nutpie gives all chains of a call one starting point, so each chain is a call of its own."""
+    import nutpie
+
+    target, names = step.target, [variable.name for variable in model.value_vars]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="numba|pytensor|nutpie")
+        compiled = nutpie.compile_pymc_model(model, var_names=[], freeze_model=True)
+
+    def launch(index: int, chain_rng: np.random.Generator) -> Any:
+        state = Chain(target, step.survey, index, TUNE, chain_rng).settle()
+        point = graph.to_point(state.log_weights, state.theta, state.concentration)
+        start = np.concatenate([point[name].ravel() for name in names])
+        return nutpie.sample(
+            replace(compiled, initial_point_func=lambda _seed: start.copy()),
+            draws=run.draws, tune=run.tune or _NUTS_TUNE, chains=1, cores=1, blocking=False,
+            seed=int(chain_rng.integers(2**31)), save_warmup=False, progress_bar=False,
+            store_unconstrained=True,
+        )  # fmt: skip
+
+    traces: list[Any] = []
+    running: list[Any] = []
+    waiting = list(enumerate(rng.spawn(run.chains)))
+    try:
+        while waiting or running:
+            while waiting and len(running) < _cores(run, worthwhile=True):
+                running.append(launch(*waiting.pop(0)))
+            traces.append(running[0].wait())
+            running.pop(0)
+            progress(len(traces) / run.chains)
+    except KeyboardInterrupt:
+        partial = [sampler.abort() for sampler in running]
+        traces = traces or [trace for trace in partial if trace["sample_stats"].sizes["draw"] > 3]
+        if not traces:
+            raise
+    length = min(trace["sample_stats"].sizes["draw"] for trace in traces)
+
+    def stacked(group: str, name: str) -> Any:
+        return np.concatenate([trace[group][name].values[:, :length] for trace in traces])
+
+    values = {name: stacked("unconstrained_posterior", name) for name in names}
+    diverging = stacked("sample_stats", "diverging")
+    return Draws.labelled(
+        target, *graph.from_point(values), diverging, _free_variables(model, values), rng
+    )
+
+
+def _free_variables(model: Any, values: Point) -> FreeVariables:
+    """Undo PyMC's transforms, so that its predictive functions can take our `idata`."""
+    inverses: dict[str, Callable[[Any], Any]] = {
+        "log": np.exp,
+        "logodds": expit,
+        "simplex": lambda value: np.exp(from_simplex_values(value)),
+        "zerosum": from_zero_sum_values,
+    }
+    free = {}
+    for rv in model.free_RVs:
+        value, transform = values[model.rvs_to_values[rv].name], model.rvs_to_transforms[rv]
+        axes = {dim: list(model.coords[dim]) for dim in model.named_vars_to_dims.get(rv.name, ())}
+        free[rv.name] = axes, value if transform is None else inverses[transform.name](value)
+    return free

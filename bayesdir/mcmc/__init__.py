@@ -1,0 +1,1 @@
+"""Moves on the posterior of a finite or stick-breaking mixture; one file a move."""

@@ -1,0 +1,167 @@
+"""The Dirichlet process mixture."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdir.arrays import Seed
+from bayesdir.em.estimate import Estimate
+from bayesdir.em.ladder import ladder
+from bayesdir.em.objective import Objective, join
+from bayesdir.em.variational import StickFactors, fit_sticks
+from bayesdir.errors import DataError
+from bayesdir.families import Family, FamilyChoice
+from bayesdir.families.alpha_priors import positive
+from bayesdir.families.choice import prepare
+from bayesdir.mcmc.draws import Run
+from bayesdir.mcmc.weights import StickWeights
+from bayesdir.models.base import MixtureModel, Progress, announced, plain_seed
+from bayesdir.processes.restaurant import concentration_for_tables
+from bayesdir.processes.stick_breaking import sticks_needed
+from bayesdir.results.point import PointFit
+from bayesdir.results.process import DPPosterior
+from bayesdir.tables import Table, limits
+
+TRUNCATION_ERROR = 0.01  # the prior chance that any row reaches the last stick
+
+
+class DPMixture(MixtureModel):
+    """A Dirichlet process mixture, truncated: weights_j = V_j prod_{i<j} (1 - V_i), V ~ Beta(1, c).
+
+    Parameters
+    ----------
+    truncation : int, optional
+        The number of sticks T. By default it is the least with n (c / (1 + c))^(T - 1) <= 0.01,
+        which bounds the chance that any of the n rows reaches the last stick. A learned c is
+        taken for this as twice the value that EM's cluster count suggests. If the last stick
+        then holds rows in over 1% of the draws, sampling starts again with twice as many.
+    family, prior, zeros, detection_limit
+        As for `Mixture`; the prior is the base measure.
+    concentration : float, optional
+        A number fixes c. By default it is learned under Gamma(1, 1).
+    expected_clusters : float, optional
+        Fixes c so that the prior expects this many clusters among the rows.
+
+    Examples
+    --------
+    >>> import bayesdir as bd
+    >>> bd.DPMixture().fit_em(bd.datasets.load("old_faithful")).weights.round(2)
+    array([0.64, 0.36])
+    """
+
+    def __init__(
+        self,
+        truncation: int | None = None,
+        family: str = "auto",
+        prior: Any = None,
+        concentration: float | None = None,
+        zeros: str = "absent",
+        *,
+        expected_clusters: float | None = None,
+        detection_limit: ArrayLike | None = None,
+    ) -> None:
+        if truncation is not None:
+            if not isinstance(truncation, int | np.integer) or truncation < 2:
+                raise DataError(
+                    f"truncation must be a whole number of at least 2, not {truncation!r}."
+                )
+            limits.check_k(truncation)
+        if concentration is not None and expected_clusters is not None:
+            raise DataError("Give a concentration or expected_clusters, not both.")
+        super().__init__(FamilyChoice(family, prior, zeros, detection_limit))
+        self.truncation = truncation and int(truncation)
+        self.concentration, self.expected_clusters = (
+            None if value is None else float(positive(value, name))
+            for name, value in (
+                ("concentration", concentration),
+                ("expected_clusters", expected_clusters),
+            )
+        )
+
+    def settings(self) -> dict[str, Any]:
+        process = {"concentration": self.concentration, "expected_clusters": self.expected_clusters}
+        return {"truncation": self.truncation, **super().settings(), **process}
+
+    def weight_prior(self, family: Family, table: Table) -> StickWeights:
+        rows, fixed = max(round(table.total_weight), 2), self.concentration
+        if self.expected_clusters is not None:
+            fixed = concentration_for_tables(self.expected_clusters, rows)
+        sticks = self.truncation
+        if sticks is None:
+            largest = fixed or 2 * self._suggested_concentration(family, table, rows)
+            sticks = sticks_needed(largest, TRUNCATION_ERROR / rows)
+            if fixed is None:
+                sticks = min(sticks, max(20, 3 * rows), limits.MAX_K)
+            if sticks > limits.MAX_K:
+                raise DataError(
+                    f"A concentration of {largest:.3g} needs {sticks:,} sticks, and the limit is "
+                    f"{limits.MAX_K:,}. Choose a smaller one."
+                )
+        limits.check_k(sticks, family.size)
+        return StickWeights(sticks, fixed or 1.0, learned=fixed is None)
+
+    def _suggested_concentration(self, family: Family, table: Table, rows: int) -> float:
+        prepared, rng = prepare(family, table), np.random.default_rng(0)
+        best = ladder(
+            Objective(family, prepared), prepared, table.values, min(table.n_rows, 60), rng
+        )[0]
+        clusters = len(best.state) + 2  # the posterior adds a few small ones
+        return concentration_for_tables(clusters, max(rows, 3 * clusters))
+
+    def fit_em(self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None) -> PointFit:
+        """Fit by variational EM: Beta factors for the sticks, and MAP estimates of the components.
+
+        The result holds the occupied components. Its `trace` is the bound, which never falls.
+        """
+        table = self.validate(data, sample_weight)
+        return announced(self.estimate_on(self.choice.bind(table), table, seed))
+
+    def estimate_on(
+        self, family: Family, table: Table, seed: Seed, method: str = "ml", starts: int = 1
+    ) -> PointFit:
+        began = time.perf_counter()
+        prior, rows = self.weight_prior(family, table), prepare(family, table)
+        factors = StickFactors(concentration=None if prior.learned else prior.concentration)
+        rng = np.random.default_rng(seed)
+        run = fit_sticks(family, rows, table.values, prior.k, factors.concentration, rng)[0]
+
+        sizes, weights = run.statistics[:, 0] / rows.unit, factors.mean_weights(run.state[:, 0])
+        occupied = np.flatnonzero(sizes >= min(0.5, sizes.max()))
+        occupied = occupied[np.argsort(-weights[occupied])]
+        state = join(np.log(weights[occupied] / weights[occupied].sum()), run.state[occupied, 1:])
+        objective = Objective(family, rows)
+        log_likelihood = objective.expect(state[None])[0] - objective.log_priors(state[None])
+        details = {
+            "bound": run.value,
+            "concentration": factors.factors(run.state[None, :, 0])[2].item(),
+            "last_stick_rows": float(sizes[-1]),
+        }
+        found = Estimate(
+            "variational", state, state, np.zeros((len(state), table.n_parts), dtype=bool),
+            log_likelihood.item(), np.array(run.trace), run.converged and not run.collapsed,
+            run.collapsed, details=details,
+        )  # fmt: skip
+        return PointFit(
+            model=self, family=family, table=table, estimate=found, seed=plain_seed(seed),
+            priors=self.describe_priors(family, prior), seconds=time.perf_counter() - began,
+        )  # fmt: skip
+
+    def sample_on(self, family: Family, table: Table, run: Run, progress: Progress) -> DPPosterior:
+        prior = self.weight_prior(family, table)
+        while True:
+            draws, common = self.draw(family, prior, table, run, progress)
+            common["statistics"] |= {
+                "concentration": draws.concentration,
+                "n_clusters": draws.n_clusters,
+                "last_stick_used": draws.last_stick_used,
+            }
+            mixtures = np.concatenate([draws.log_weights[..., None], draws.theta], axis=-1)
+            posterior = DPPosterior(draws=mixtures, free=draws.free, **common)
+            may_grow = self.truncation is None and prior.k < limits.MAX_K
+            complete = draws.n_clusters.size == posterior.draws_asked
+            if not (posterior.truncation_binds and may_grow and complete):
+                return posterior
+            prior = replace(prior, k=min(2 * prior.k, limits.MAX_K))

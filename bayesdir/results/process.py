@@ -1,0 +1,169 @@
+"""A Dirichlet process mixture fitted by MCMC."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayesdir.arrays import Floats, Ints
+from bayesdir.errors import DataError
+from bayesdir.families import Rows
+from bayesdir.families.base import Parameters
+from bayesdir.mcmc.labels import pick
+from bayesdir.results import diagnostics, partitions
+from bayesdir.results.fit import quantities
+from bayesdir.results.posterior import Posterior, check_probability
+
+BINDING_SHARE = 0.01  # of the draws that may have rows on the last stick
+MOST_COCLUSTERED_ROWS = 20_000
+
+
+class _Summary(NamedTuple):
+    labels: Ints  # (draws, rows), one partition for each predictive draw
+    partition: Ints
+    overlaps: Ints  # (draws, sticks, clusters): rows that a stick shares with a summary cluster
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DPPosterior(Posterior):
+    """Draws from a stick-breaking mixture's posterior.
+
+    Sticks cannot be relabelled, so `idata` keeps them in stick order and R-hat leaves them out.
+    `k`, `weights`, `params` and `predict` refer to the clusters of one summary partition, the
+    one found with the lowest expected variation of information. The number of clusters is not a
+    consistent estimate of a true number of components: small extra clusters persist at any n.
+    """
+
+    @property
+    def truncation(self) -> int:
+        """The number of sticks."""
+        return self.draws.shape[2]
+
+    @property
+    def truncation_binds(self) -> bool:
+        """Whether more than 1% of the draws have rows on the last stick."""
+        return bool(self.statistics["last_stick_used"].mean() > BINDING_SHARE)
+
+    def cluster_counts(self) -> pd.Series:
+        """Return the posterior probability of each number of occupied clusters."""
+        counts = pd.Series(self.statistics["n_clusters"].ravel(), name="n_clusters")
+        return counts.value_counts(normalize=True).sort_index().rename("probability")
+
+    @cached_property
+    def _summary(self) -> _Summary:
+        rng, drawn, likeliest = np.random.default_rng(0), [], []
+        for index, (_, memberships) in enumerate(self.evaluate(self.prepare(self.table))):
+            drawn.append(pick(memberships, rng.random(self.table.n_rows)).astype(np.int16))
+            if index % 16 == 0:
+                likeliest.append(memberships.argmax(axis=0))
+        labels = np.array(drawn)
+        partition = partitions.summarize(labels, np.array(likeliest))
+        shape = self.truncation, int(partition.max()) + 1
+        overlaps = np.array([partitions.contingency(draw, partition, shape) for draw in labels])
+        return _Summary(labels, partition, overlaps)
+
+    def partition(self) -> pd.DataFrame:
+        """Return each fitted row's summary cluster, and the probability that it lies elsewhere."""
+        cluster = self._summary.partition
+        stays = self._by_cluster(self.prepare(self.table))[cluster, np.arange(len(cluster))]
+        columns = {"cluster": cluster, "uncertainty": np.clip(1 - stays, 0, 1)}
+        return pd.DataFrame(columns, index=self.table.row_names)
+
+    def coclustering(self, rows: ArrayLike | None = None) -> pd.DataFrame:
+        """Return the probability that two rows share a cluster, for all rows or some by position."""
+        index = np.arange(self.table.n_rows) if rows is None else np.asarray(rows)
+        if len(index) > MOST_COCLUSTERED_ROWS:
+            raise DataError(
+                f"A co-clustering matrix takes at most {MOST_COCLUSTERED_ROWS:,} rows, not "
+                f"{len(index):,}. Choose some with rows=, or use partition()."
+            )
+        labels = self._summary.labels[:, index]
+        marks = np.array(
+            [draw == label for draw in labels for label in np.unique(draw)], np.float32
+        )
+        together = marks.T @ marks
+        together /= len(labels)
+        names = self.table.row_names[index]
+        return pd.DataFrame(together, index=names, columns=names, copy=False)
+
+    def predict_novelty(self, new: Any) -> Any:
+        """Return the probability that each new row opens a cluster that no fitted row is in."""
+        return self._by_row(new, lambda rows: self._by_cluster(rows)[-1], "novelty")
+
+    def _by_cluster(self, rows: Rows) -> Floats:
+        """Return memberships (clusters + 1, rows); the last is for sticks without fitted rows.
+
+        In each draw a stick stands for the summary cluster that it shares most rows with.
+        """
+        overlaps = self._summary.overlaps
+        clusters = np.where(overlaps.any(axis=2), overlaps.argmax(axis=2), overlaps.shape[2])
+        total, marks = np.zeros((overlaps.shape[2] + 1, len(rows))), np.eye(overlaps.shape[2] + 1)
+        for stands_for, (_, memberships) in zip(clusters, self.evaluate(rows), strict=True):
+            total += marks[:, stands_for] @ memberships
+        return total / len(clusters)
+
+    def _memberships(self, rows: Rows) -> Floats:
+        known = self._by_cluster(rows)[:-1] + 1e-300 * self.weights[:, None]
+        return known / known.sum(axis=0)
+
+    @cached_property
+    def component_draws(self) -> Floats:
+        """For each summary cluster, the stick that holds most of its rows in each predictive draw.
+
+        Its weight is that of all sticks, shared out by their rows. The shape is (1, draws, k, ...).
+        """
+        overlaps = self._summary.overlaps
+        chosen = np.take_along_axis(self.mixtures, overlaps.argmax(axis=1)[..., None], axis=1)
+        shares = overlaps / np.maximum(overlaps.sum(axis=2, keepdims=True), 1)
+        weights = np.vecmat(np.exp(self.mixtures[..., 0]), shares)
+        chosen[..., 0] = np.log(weights / weights.sum(axis=1, keepdims=True))
+        return chosen[None]
+
+    def _process(self) -> Parameters:
+        return {name: self.statistics[name] for name in ("concentration", "n_clusters")}
+
+    def _variables(self) -> Parameters:
+        return quantities(self.family, self.draws) | self._process()
+
+    def _label_free(self) -> Parameters:
+        likelihood = {"log_likelihood": self.statistics["table_log_likelihood"]}
+        return self._process() | likelihood | self._probes()
+
+    def _diagnosed(self) -> Parameters:
+        return {}
+
+    def summary(self, probability: float = 0.9) -> pd.DataFrame:
+        """Return the concentration, the cluster count, and each summary cluster's parameters."""
+        check_probability(probability)
+        process = diagnostics.describe(*self._columns(self._process()), probability)
+        process = process.join(self.diagnostics[["r_hat", "ess_bulk"]])
+        return pd.concat([process, super().summary(probability)])
+
+    def _title(self) -> str:
+        return f"{self.family.name} Dirichlet process mixture, {self.truncation} sticks"
+
+    def headline(self) -> list[str]:
+        counts = self.statistics["n_clusters"]
+        low, high = np.quantile(counts, [0.05, 0.95], method="inverted_cdf")
+        occupied = (
+            f"{low} in every draw (constant)"
+            if counts.min() == counts.max()
+            else f"most often {self.cluster_counts().idxmax()}, 90% from {low} to {high}"
+        )
+        return [
+            *super().headline(),
+            f"Occupied clusters: {occupied}; the summary partition has {self.k}.",
+        ]
+
+    def doubts(self) -> list[str]:
+        doubts = super().doubts()
+        if self.truncation_binds:
+            share = self.statistics["last_stick_used"].mean()
+            doubts.append(
+                f"The truncation is too low: the last of {self.truncation} sticks holds rows in "
+                f"{share:.0%} of the draws. Raise it, or leave it as None."
+            )
+        return doubts

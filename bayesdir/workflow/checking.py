@@ -1,0 +1,227 @@
+"""Posterior predictive checks of means, variances and covariances."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesdir.arrays import Floats, Ints, Seed
+from bayesdir.errors import DataError
+from bayesdir.families import Family
+from bayesdir.mcmc.labels import pick
+from bayesdir.results.display import Displayed
+from bayesdir.results.fit import MixtureFit
+from bayesdir.results.posterior import Posterior
+from bayesdir.workflow.mcse import FALSE_ALARM, MomentCheck, mean_z_scores
+
+MOST_PARTS = 12
+_MOST_CELLS = 200_000  # in one replicate; a larger table is checked on a sample of its rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DataCheck(Displayed):
+    """Whether the table looks like its replicates.
+
+    `table` has each statistic's observed value, its mean and central 90% over the replicates,
+    and a z-score. `p_value` is the share of replicates whose largest |z| is at least the data's,
+    which allows for the number of statistics and for how they depend on one another.
+    """
+
+    table: pd.DataFrame
+    replicates: Floats  # (replicates, statistics)
+    p_value: float
+    threshold: float  # the largest |z| that passes
+
+    @property
+    def passed(self) -> bool:
+        """Whether no statistic is further out than chance allows."""
+        return self.p_value > FALSE_ALARM
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The statistics beyond the threshold, worst first."""
+        worst = self.table.sort_values("z", key=np.abs, ascending=False)
+        return worst[worst["z"].abs() > self.threshold]
+
+    @property
+    def verdict(self) -> str:
+        """The result in a sentence."""
+        statistic, part = self.table["z"].abs().idxmax()
+        largest = f"the {statistic} of {part}, at z = {self.table.loc[(statistic, part), 'z']:.1f}"
+        if self.passed:
+            return f"Passed: the furthest of {len(self.table)} statistics is {largest} (p = {self.p_value:.2f})."
+        return (
+            f"Failed: {len(self.failures)} of {len(self.table)} statistics are out of the model's "
+            f"reach. The furthest is {largest}."
+        )
+
+    def lines(self) -> list[str]:
+        return [self.verdict]
+
+    def frames(self) -> list[pd.DataFrame]:
+        return [self.table.sort_values("z", key=np.abs, ascending=False).head(8)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictiveCheck(Displayed):
+    """Two verdicts: do replicates match the closed forms (`moments`), and does the `data` match them?"""
+
+    moments: MomentCheck
+    data: DataCheck
+    scope: str
+
+    @property
+    def passed(self) -> bool:
+        """Whether both verdicts are favourable."""
+        return self.moments.passed and self.data.passed
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Every statistic: its closed form, its replicates and its observed value."""
+        moments = self.moments.table[["exact", "sampled", "mcse", "z"]].rename(
+            columns={"z": "moments_z"}
+        )
+        return moments.join(
+            self.data.table.drop(columns="replicated").rename(columns={"z": "data_z"})
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each observed statistic among its replicates, and return the axes."""
+        from bayesdir.workflow.plotting import plot_check
+
+        return plot_check(self, ax)
+
+    def lines(self) -> list[str]:
+        return [
+            self.scope,
+            f"Do replicates match the closed forms? {self.moments.verdict}",
+            f"Does the data match the replicates? {self.data.verdict}",
+        ]
+
+    def frames(self) -> list[pd.DataFrame]:
+        return self.data.frames()
+
+
+def check(fit: Any, seed: Seed = 0, *, replicates: int = 400, predictive: Any = None) -> Any:
+    """Check a fit by tables drawn from it, on their means, variances and covariances.
+
+    Replicates keep the observed row totals, and counts are judged as shares of those. The
+    statistics cover the 12 largest parts. `predictive` takes the result of
+    `pm.sample_posterior_predictive(fit.idata)`, to judge PyMC's replicates instead of ours.
+    A conjugate fit has its posterior and predictive moments set beside their closed forms.
+
+    >>> import bayesdir as bd
+    >>> result = bd.check(bd.Mixture(1).fit_em(bd.datasets.load("olive_oils")))
+    >>> result.moments.passed, result.data.passed
+    (True, False)
+    """
+    if not isinstance(fit, MixtureFit):
+        from bayesdir.workflow.conjugate import check_conjugate
+
+        return check_conjugate(fit, seed=seed)
+    if not isinstance(replicates, int | np.integer) or not 200 <= replicates <= 100_000:
+        raise DataError(
+            f"replicates must be a whole number from 200 to 100,000, not {replicates!r}."
+        )
+    rng, family, counts = np.random.default_rng(seed), fit.family, fit.table.kind == "counts"
+    rows = _rows_to_check(fit, rng)
+    values, totals = family.observed(fit.table.values[rows]), fit.totals[rows]
+    values = values.toarray() if sparse.issparse(values) else values
+    divisor = totals[:, None] if counts else 1.0
+    largest = np.argsort(-np.abs(values / divisor).mean(axis=0), kind="stable")[:MOST_PARTS]
+    parts = np.sort(largest)
+
+    if predictive is None:
+        pool = fit.thinned(replicates) if isinstance(fit, Posterior) else fit.mixtures
+        mixtures = pool[np.arange(replicates) % len(pool)]
+        tables: Any = (_replicate(family, mixture, totals, rng) for mixture in mixtures)
+    else:
+        mixtures, tables = _from_pymc(fit, predictive, rows)
+    replicated = np.array([_statistics((table / divisor)[:, parts]) for table in tables])
+    # A share's covariance is linear in 1 / total, so the harmonic mean stands for all totals.
+    total = 1 / np.mean(1 / totals) if counts else 1.0
+    exact = np.array([_closed_form(family, mixture, total, parts) for mixture in mixtures])
+
+    index = _index([fit.parts[part] for part in parts])
+    paired = replicated - exact + exact.mean(axis=0)
+    moments = MomentCheck(mean_z_scores(paired[None], exact.mean(axis=0)).set_axis(index))
+    observed = _statistics((values / divisor)[:, parts])
+    scope = f"{len(replicated)} replicates of {len(rows):,} rows"
+    scope += f", on the {len(parts)} largest parts." if len(parts) < len(fit.parts) else "."
+    return PredictiveCheck(moments, _judge(observed, replicated, index), scope)
+
+
+def _rows_to_check(fit: MixtureFit, rng: np.random.Generator) -> Ints:
+    table = fit.table
+    rows = np.flatnonzero(fit.totals > 0) if table.kind == "counts" else np.arange(table.n_rows)
+    most = max(_MOST_CELLS // table.n_parts, 50)
+    if table.weights is not None:  # the table stands for its rows repeated
+        chances = table.weights[rows] / table.weights[rows].sum()
+        size = int(np.clip(table.total_weight, min(len(rows), most), most))
+        rows = rows[np.searchsorted(np.cumsum(chances), (np.arange(size) + 0.5) / size)]
+    elif len(rows) > most:
+        rows = np.sort(rng.choice(rows, most, replace=False))
+    if len(rows) < 2:
+        raise DataError("A predictive check needs at least two rows, to have a variance.")
+    return rows
+
+
+def _replicate(family: Family, mixture: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
+    chances = np.repeat(np.exp(mixture[:, :1]), len(totals), axis=1)
+    return family.sample(mixture[pick(chances, rng.random(len(totals))), 1:], totals, rng)
+
+
+def _from_pymc(fit: MixtureFit, predictive: Any, rows: Ints) -> tuple[Floats, Floats]:
+    drawn = predictive["posterior_predictive"]["x"]
+    if not isinstance(fit, Posterior) or drawn.shape[2:] != fit.table.values.shape:
+        raise DataError(
+            "predictive must come from pm.sample_posterior_predictive on this fit's idata."
+        )
+    mixtures = fit.draws[np.ix_(drawn["chain"].values, drawn["draw"].values)]
+    return mixtures.reshape(-1, *mixtures.shape[2:]), drawn.values.reshape(-1, *drawn.shape[2:])[
+        :, rows
+    ]
+
+
+def _flatten(mean: Floats, covariance: Floats) -> Floats:
+    return np.concatenate([mean, np.diag(covariance), covariance[np.triu_indices(len(mean), 1)]])
+
+
+def _index(names: list[str]) -> pd.MultiIndex:
+    pairs = [
+        f"{names[i]}, {names[j]}" for i, j in zip(*np.triu_indices(len(names), 1), strict=True)
+    ]
+    groups = {"mean": names, "variance": names, "covariance": pairs}
+    keys = [(statistic, part) for statistic, parts in groups.items() for part in parts]
+    return pd.MultiIndex.from_tuples(keys, names=["statistic", "part"])
+
+
+def _statistics(values: Floats) -> Floats:
+    mean = np.ones(len(values)) @ values / len(values)
+    centred = values - mean
+    return _flatten(mean, centred.T @ centred / (len(values) - 1))
+
+
+def _closed_form(family: Family, mixture: Floats, total: float, parts: Ints) -> Floats:
+    """Return what `_statistics` is expected to be, by the law of total covariance."""
+    weights = np.exp(mixture[:, 0])
+    present = weights > 1e-12
+    means, covariances = family.moments(mixture[present, 1:], total)
+    weights, means = weights[present], means[:, parts]
+    mean = weights @ means
+    within = np.tensordot(weights, covariances[:, parts[:, None], parts], axes=1)
+    return _flatten(mean, within + (weights * (means - mean).T) @ (means - mean))
+
+
+def _judge(observed: Floats, replicated: Floats, index: pd.MultiIndex) -> DataCheck:
+    centre = replicated.mean(axis=0)
+    spread = replicated.std(axis=0, ddof=1) + 1e-12 * np.abs(centre) + 1e-300
+    z, furthest = (observed - centre) / spread, np.abs((replicated - centre) / spread).max(axis=1)
+    lower, upper = np.quantile(replicated, [0.05, 0.95], axis=0)
+    columns = {"observed": observed, "replicated": centre, "lower": lower, "upper": upper, "z": z}
+    p_value = (1 + (furthest >= np.abs(z).max()).sum()) / (1 + len(furthest))
+    allowed = int(FALSE_ALARM * (1 + len(furthest)))
+    threshold = float(np.sort(furthest)[-max(allowed, 1)])
+    return DataCheck(pd.DataFrame(columns, index=index), replicated, float(p_value), threshold)

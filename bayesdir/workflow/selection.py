@@ -1,0 +1,148 @@
+"""Choosing the number of components."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayesdir.arrays import Seed
+from bayesdir.errors import DataError, warn
+from bayesdir.models.base import announced
+from bayesdir.models.mixture import Mixture
+from bayesdir.progress import progress_bar
+from bayesdir.results.display import Displayed
+from bayesdir.results.point import PointFit
+from bayesdir.workflow.validation import assign_folds, cross_validate
+
+CRITERIA = ("aic", "bic", "mdl", "laplace", "cv")
+# From reports/criteria.md: BIC charges sparse counts for alphas that the data hardly touch.
+DEFAULT_CRITERIA = {"proportions": "bic", "real": "bic", "counts": "laplace"}
+FIRST_KS, LARGEST_EXTENDED_K = range(1, 9), 60
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Displayed):
+    """Fits for several k. Lower is better in each criterion's column of `table`."""
+
+    table: pd.DataFrame
+    fits: dict[int, PointFit]
+    criterion: str
+
+    @property
+    def choices(self) -> dict[str, int]:
+        """The k that each criterion picks. A collapsed fit never wins over a sound one."""
+        sound = self.table[~self.table["collapsed"]]
+        among = sound if len(sound) else self.table
+        scored = [name for name in CRITERIA if name in among and among[name].notna().any()]
+        return {name: int(among[name].idxmin()) for name in scored}
+
+    @property
+    def k(self) -> int:
+        """The chosen number of components."""
+        return self.choices.get(self.criterion, min(self.fits))
+
+    @property
+    def best(self) -> PointFit:
+        """The fit with the chosen k."""
+        return self.fits[self.k]
+
+    @property
+    def criteria_agree(self) -> bool:
+        """Whether every criterion picks the same k."""
+        return len(set(self.choices.values())) == 1
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the criteria against k, and return the axes."""
+        from bayesdir.workflow.plotting import plot_selection
+
+        return plot_selection(self, ax)
+
+    def lines(self) -> list[str]:
+        lines = [
+            f"k = {self.k}, by {label(self.criterion)} among {min(self.fits)} to {max(self.fits)}."
+        ]
+        if not self.criteria_agree:
+            picks = ", ".join(f"{label(name)} {k}" for name, k in self.choices.items())
+            lines.append(f"The criteria disagree: {picks}.")
+        if collapsed := [str(k) for k, fit in self.fits.items() if fit.collapsed]:
+            lines.append(f"A component collapsed for k = {', '.join(collapsed)}.")
+        return lines
+
+    def frames(self) -> list[pd.DataFrame]:
+        return [self.table.round(2)]
+
+
+def label(criterion: str) -> str:
+    """Return a criterion's name as it is printed."""
+    return {"laplace": "Laplace", "cv": "cross-validation"}.get(criterion, criterion.upper())
+
+
+def select_k(
+    data: Any,
+    ks: Iterable[int] | None = None,
+    family: str = "auto",
+    seed: Seed = 0,
+    *,
+    criterion: str = "auto",
+    folds: int | None = 5,
+    estimate: str = "ml",
+    sample_weight: ArrayLike | None = None,
+    **settings: Any,
+) -> Selection:
+    """Fit a mixture for each k by EM, and choose one.
+
+    Parameters
+    ----------
+    ks : the numbers of components. The default is 1 to 8, and on while the largest wins.
+    criterion : "aic", "bic", "mdl", "laplace" (minus the log evidence) or "cv" (minus the
+        cross-validated log-likelihood). "auto" is BIC, and Laplace for counts.
+    folds : for cross-validation; None skips it, which is about four times as fast.
+    estimate, sample_weight : as for `Mixture.fit_em`
+    settings : `prior`, `zeros` and the other arguments of `Mixture`
+
+    Examples
+    --------
+    >>> import bayesdir as bd
+    >>> bd.select_k(bd.datasets.load("old_faithful"), range(1, 5)).best.k
+    2
+    """
+    if criterion not in ("auto", *CRITERIA) or (criterion == "cv" and folds is None):
+        raise DataError(f"criterion must be auto, {', '.join(CRITERIA)}; cv needs folds.")
+    first = Mixture(1, family, **settings)
+    table = first.validate(data, sample_weight)
+    bound = first.choice.bind(table)
+    if ks is not None and not isinstance(ks, Iterable):
+        raise DataError(f"ks must list the numbers of components, such as range(1, 9), not {ks!r}.")
+    most = max(1, int(table.n_rows / max(bound.fewest_rows, 1)))
+    models = {k: Mixture(k, family, **settings) for k in (FIRST_KS[:most] if ks is None else ks)}
+    if not models:
+        raise DataError("ks is empty. List the numbers of components, such as range(1, 9).")
+    models[max(models)].weight_prior(bound, table)  # refuses too large a k before any is fitted
+    criterion = DEFAULT_CRITERIA[table.kind] if criterion == "auto" else criterion
+    fold_of = None if folds is None else assign_folds(table.n_rows, folds, seed)
+
+    fits: dict[int, PointFit] = {}
+    rows: list[dict[str, Any]] = []
+    waiting = sorted(map(int, models))
+    with progress_bar("Choosing k") as progress:
+        while waiting:
+            k = waiting.pop(0)
+            fit = fits[k] = Mixture(k, family, **settings).estimate_on(bound, table, seed, estimate)
+            row = {name: getattr(fit, name) for name in ("k", "log_likelihood", *CRITERIA[:-1])}
+            if fold_of is not None:
+                row["cv"] = np.nan if fit.collapsed else -cross_validate(fit, fold_of, seed).elpd
+            flags = ("n_parameters", "starts_at_optimum", "converged", "collapsed")
+            rows.append(row | {name: getattr(fit, name) for name in flags})
+            selection = Selection(pd.DataFrame(rows).set_index("k"), fits, criterion)
+            if ks is None and not waiting and selection.k == k < min(most, LARGEST_EXTENDED_K):
+                waiting.append(k + 1)
+            progress(len(fits) / (len(fits) + len(waiting)))
+    if selection.k == LARGEST_EXTENDED_K and ks is None:
+        warn(
+            f"The criterion still falls at k = {selection.k}, where the search stops. Pass larger ks."
+        )
+    announced(selection.best)
+    return selection

@@ -1,0 +1,75 @@
+"""Out-of-sample scores by refitting without some rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesdir.arrays import Floats, Ints, Seed
+from bayesdir.errors import DataError
+from bayesdir.mcmc.draws import Run
+from bayesdir.progress import progress_bar
+from bayesdir.results.fit import MixtureFit
+from bayesdir.results.loo import GOOD_K, Score
+from bayesdir.results.point import PointFit
+from bayesdir.results.posterior import Posterior
+
+_STARTS = 3
+_REFIT = Run(draws=150, tune=100, chains=1, cores=1)
+_MOST_PATCHED = 0.2  # the share of rows with a high Pareto k beyond which all rows are refitted
+
+
+def assign_folds(rows: int, folds: int, seed: Seed) -> Ints:
+    """Return a fold for each row. The same seed gives every fit the same folds."""
+    if not isinstance(folds, int | np.integer) or folds < 2:
+        raise DataError(f"folds must be a whole number of at least 2, not {folds!r}.")
+    return np.random.default_rng(seed).permutation(rows) % min(folds, rows)
+
+
+def cross_validate(fit: PointFit, fold_of: Ints, seed: Seed) -> Score:
+    """Score each fold under a fresh EM search on the others; NaN if too few rows would be left."""
+    return Score(
+        _held_out(fit, fold_of, seed), f"{fold_of.max() + 1}-fold", weights=fit.table.weights
+    )
+
+
+def leave_one_out(posterior: Posterior, fold_of: Ints, seed: Seed) -> Score:
+    """Return PSIS-LOO, with the rows whose Pareto k is high scored by sampling without them."""
+    score = posterior.loo
+    if not score.unreliable_rows:
+        return score
+    assert score.pareto_k is not None
+    unreliable, folds = score.pareto_k > GOOD_K, int(fold_of.max()) + 1
+    if unreliable.mean() > _MOST_PATCHED:
+        pointwise, method = _held_out(posterior, fold_of, seed), f"{folds}-fold"
+    else:
+        groups = np.where(unreliable, (np.cumsum(unreliable) - 1) % folds, -1)
+        pointwise = np.where(unreliable, _held_out(posterior, groups, seed), score.pointwise)
+        method = f"PSIS-LOO, {unreliable.sum()} of the rows by refitting"
+    return (
+        score if np.isnan(pointwise).any() else replace(score, pointwise=pointwise, method=method)
+    )
+
+
+def _held_out(fit: MixtureFit, fold_of: Ints, seed: Seed) -> Floats:
+    """Return each row's log density under the fit without its fold. Fold -1 is never held out.
+
+    The family stays as it was bound to the whole table, so that every fold scores the same law.
+    """
+    scores, folds = np.full(len(fold_of), np.nan), int(fold_of.max()) + 1
+    with progress_bar("Cross-validating") as progress:
+        for fold, rng in enumerate(np.random.default_rng(seed).spawn(folds)):
+            held, kept = (
+                np.flatnonzero(fold_of == fold),
+                fit.table.take(np.flatnonzero(fold_of != fold)),
+            )
+            if kept.n_rows < getattr(fit.model, "k", 1):
+                break
+            if isinstance(fit, PointFit):
+                refit = fit.model.estimate_on(fit.family, kept, rng, fit.method, _STARTS)
+            else:
+                refit = fit.model.sample_on(
+                    fit.family, kept, replace(_REFIT, seed=rng), lambda _: None
+                )
+            scores[held] = refit.score_samples(fit.table.take(held))
+            progress((fold + 1) / folds)
+    return scores
