@@ -27,3 +27,6 @@ from .models.hierarchical import Hierarchical as Hierarchical
 from .workflow.checking import check as check
 from .workflow.comparison import compare as compare
 from .workflow.selection import select_k as select_k
+from . import graphs as graphs
+from . import sklearn as sklearn
+from .workflow.bouguila import bouguila as bouguila

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.errors import DataError
 
 type Size = int | Sequence[int] | None
@@ -76,6 +76,14 @@ def totals(values: Any) -> Floats:
     if not np.all((array >= 0) & (array <= 2**53) & (array == np.floor(array))):
         raise DataError("total must hold whole numbers from 0 to 2**53.")
     return array
+
+
+def row_totals(values: Any, rows: int) -> Ints:
+    """Return a number of trials for each of `rows`, given one for all or one for each."""
+    array = totals(values)
+    if array.shape not in ((), (rows,)):
+        raise DataError(f"total must be one number, or one for each of the {rows} rows.")
+    return np.broadcast_to(array, rows).astype(np.int64)
 
 
 def draw_shape(size: Size, cells_per_draw: int) -> tuple[int, ...]:

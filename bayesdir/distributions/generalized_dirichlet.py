@@ -216,7 +216,7 @@ class GeneralizedDirichlet(SimplexDistribution):
         return (sticks.entropy() + sum_before(sticks.mean_log()[..., 1])).sum(axis=-1)
 
     def kl(self, other: SimplexDistribution) -> Floats:
-        """Return KL(self || other), the sum of the Betas' divergences. `other` may be a Dirichlet."""
+        """Return KL(self || other), the sum of the Betas' divergences, for either kind."""
         self._check_comparable(other)
         if isinstance(other, GeneralizedDirichlet):
             pairs = other.sticks.alpha

@@ -88,7 +88,7 @@ class ChineseRestaurant:
 
     @classmethod
     def fit(cls, labels: ArrayLike) -> Self:
-        """Return the maximum-likelihood restaurant for one label a customer, such as a text's words.
+        """Return the maximum-likelihood restaurant for customers' labels, such as words.
 
         The estimate makes the expected number of tables equal the number seen.
 

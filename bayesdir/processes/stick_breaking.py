@@ -28,6 +28,17 @@ def sticks_needed(concentration: float, error: float = 1e-8) -> int:
     return 1 + math.ceil(-math.log(error) / math.log1p(1 / concentration))
 
 
+def warn_if_short(concentration: float, sticks: int) -> None:
+    """Warn if the last stick is expected to take more than 1%."""
+    leftover = truncation_error(concentration, sticks)
+    if leftover > TOLERATED_LEFTOVER:
+        warn(
+            f"The truncation is too low: at concentration {concentration:g} the last of {sticks} "
+            f"sticks takes {leftover:.0%} of the mass on average. "
+            f"Use {sticks_needed(concentration, TOLERATED_LEFTOVER)} or more."
+        )
+
+
 def stick_breaking(concentration: float, sticks: int) -> GeneralizedDirichlet:
     """Return the law of `sticks` weights with V_j ~ Beta(1, c); the last takes the rest.
 
@@ -40,13 +51,7 @@ def stick_breaking(concentration: float, sticks: int) -> GeneralizedDirichlet:
     sticks = arguments.whole_number(sticks, "The number of sticks", at_least=2)
     if sticks > MAX_STICKS:
         raise DataError(f"That needs {sticks:.3g} sticks and the limit is {MAX_STICKS:,}.")
-    leftover = truncation_error(concentration, sticks)
-    if leftover > TOLERATED_LEFTOVER:
-        warn(
-            f"The truncation is too low: at concentration {concentration:g} the last of {sticks} "
-            f"sticks takes {leftover:.0%} of the mass on average. "
-            f"Use {sticks_needed(concentration, TOLERATED_LEFTOVER)} or more."
-        )
+    warn_if_short(concentration, sticks)
     return GeneralizedDirichlet(np.ones(sticks - 1), np.full(sticks - 1, concentration))
 
 

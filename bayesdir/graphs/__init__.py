@@ -1,0 +1,5 @@
+"""All that imports PyMC."""
+
+from bayesdir.graphs.generalized_dirichlet import GeneralizedDirichlet
+
+__all__ = ["GeneralizedDirichlet"]

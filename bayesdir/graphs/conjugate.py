@@ -1,0 +1,72 @@
+"""PyMC graphs for multinomial counts under one Dirichlet prior, known or learned."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+
+from bayesdir.arrays import Floats, Ints, Seed
+from bayesdir.distributions.prior import SimplexDistribution
+from bayesdir.graphs.generalized_dirichlet import GeneralizedDirichlet
+
+
+def _observe(counts: pd.DataFrame) -> dict[str, Any]:
+    observed = counts.to_numpy(np.int64)
+    return {"n": observed.sum(axis=1), "observed": observed}
+
+
+def conjugate_model(prior: SimplexDistribution, counts: pd.DataFrame) -> pm.Model:
+    """Return the model p ~ prior, each row of counts ~ Multinomial(its total, p)."""
+    with pm.Model(coords={"row": counts.index, "part": counts.columns}) as model:
+        if "alpha" in prior.params:
+            p = pm.Dirichlet("p", a=np.array(prior.params["alpha"]), dims="part")
+        else:
+            a, b = map(np.array, prior.params.values())
+            p = GeneralizedDirichlet("p", a=a, b=b, dims="part")
+        pm.Multinomial("counts", p=p, dims=("row", "part"), **_observe(counts))
+    return model
+
+
+def hierarchical_model(
+    mean_prior: Floats, log_precision: tuple[float, float], counts: pd.DataFrame, *, collapsed: bool
+) -> pm.Model:
+    """Return the model in which each row has its own p ~ Dirichlet(precision * mean)."""
+    with pm.Model(coords={"group": counts.index, "part": counts.columns}) as model:
+        mean = pm.Dirichlet("mean", a=mean_prior, dims="part")
+        precision = pm.LogNormal("precision", *log_precision)
+        alpha = pm.Deterministic("alpha", precision * mean, dims="part")
+        if collapsed:
+            pm.DirichletMultinomial("counts", a=alpha, dims=("group", "part"), **_observe(counts))
+        else:
+            p = pm.Dirichlet("p", a=alpha, dims=("group", "part"))
+            pm.Multinomial("counts", p=p, dims=("group", "part"), **_observe(counts))
+    return model
+
+
+def _integer_seed(seed: Seed) -> int:
+    return int(np.random.default_rng(seed).integers(2**31))
+
+
+def run_nuts(
+    model: pm.Model, seed: Seed, draws: int, tune: int, chains: int, cores: int | None
+) -> Any:
+    """Sample quietly; the caller reports on convergence."""
+    return pm.sample(
+        draws,
+        tune=tune,
+        chains=chains,
+        cores=cores,
+        model=model,
+        random_seed=_integer_seed(seed),
+        # Parts with no counts have long left tails, which short steps explore safely.
+        target_accept=0.9,
+        quiet=True,
+        compute_convergence_checks=False,
+    )
+
+
+def draw_counts(p: Floats, total: int, seed: Seed) -> Ints:
+    """Return PyMC's draw of `total` new counts for each row of `p`, without compiling."""
+    counts = pm.Multinomial.dist(n=total, p=p)
+    return pm.draw(counts, random_seed=_integer_seed(seed), mode="FAST_COMPILE")

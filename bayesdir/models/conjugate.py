@@ -1,0 +1,135 @@
+"""Multinomial counts under a conjugate prior: the model whose answer is known."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdir.arrays import Seed
+from bayesdir.distributions import arguments
+from bayesdir.distributions.mass import multinomial_log_mass
+from bayesdir.distributions.prior import SimplexDistribution
+from bayesdir.errors import DataError, warn
+from bayesdir.results.conjugate import ConjugateFit
+from bayesdir.tables import limits, validate, wording
+from bayesdir.tables.table import numbered
+
+MAX_SAMPLED_PARTS = 5000
+_MOST_POINTWISE_CELLS = 5_000_000
+
+
+def check_run(
+    draws: int, tune: int, chains: int, cores: int | None, sampler: str, size: int
+) -> None:
+    """Refuse settings for NUTS that make no sense, or whose draws of `size` would not fit."""
+    if sampler not in ("auto", "nuts"):
+        raise DataError(f'sampler must be "auto" or "nuts", not {sampler!r}.')
+    limits.check_draws(draws, chains, size)
+    arguments.whole_number(draws, "draws", at_least=4)
+    limits.check_draws(arguments.whole_number(tune, "tune", at_least=1), chains, size)
+    if cores is not None:
+        arguments.whole_number(cores, "cores", at_least=1)
+
+
+@dataclass(frozen=True)
+class Conjugate:
+    """p ~ `prior`, and every row of counts ~ Multinomial(its total, p).
+
+    `prior` is a `Dirichlet` or `GeneralizedDirichlet`. Counts have shape (parts,) or
+    (rows, parts); named columns are matched to the prior's names, if it has them.
+
+    >>> import bayesdir as bd
+    >>> model = Conjugate(bd.Dirichlet([2, 2, 2]))
+    >>> model.posterior([[3, 0, 1], [2, 1, 0]])
+    Dirichlet(alpha=[7, 3, 3])
+    >>> model.fit_em([5, 1, 1]).p
+    array([0.6, 0.2, 0.2])
+    """
+
+    prior: SimplexDistribution
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.prior, SimplexDistribution) or self.prior.batch_shape:
+            raise DataError(
+                "prior must be one Dirichlet or GeneralizedDirichlet, such as "
+                "bd.Dirichlet([1, 1, 1])."
+            )
+
+    def fit_exact(self, data: Any, sample_weight: ArrayLike | None = None) -> ConjugateFit:
+        """Return the closed-form posterior, with its summary, plot and predictions."""
+        table, prior = validate(data, "counts", sample_weight=sample_weight), self.prior
+        if table.n_parts != prior.n_parts:
+            raise DataError(
+                f"The prior has {prior.n_parts} parts but the counts have {table.n_parts}: "
+                f"{wording.listed(table.parts)}."
+            )
+        counts, named = table.frame(), table.parts != numbered(table.n_parts)
+        if named and prior.parts:
+            if missing := [part for part in prior.parts if part not in table.parts]:
+                raise DataError(f"The counts have no column for {wording.listed(missing)}.")
+            counts = counts[list(prior.parts)]
+        elif named:
+            kind: Any = type(prior)
+            prior = kind(**prior.params, parts=table.parts)
+        weights = np.ones(table.n_rows) if table.weights is None else table.weights
+        return ConjugateFit("exact", prior, counts.set_axis(list(prior.labels), axis=1), weights)
+
+    def posterior(self, data: Any, sample_weight: ArrayLike | None = None) -> SimplexDistribution:
+        """Return the posterior after all the rows, as a distribution of the prior's kind."""
+        return self.fit_exact(data, sample_weight).posterior
+
+    def fit_em(
+        self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None
+    ) -> ConjugateFit:
+        """Return the posterior mode. Nothing is hidden, so EM is one M-step and ignores `seed`."""
+        exact = self.fit_exact(data, sample_weight)
+        try:
+            exact.posterior.mode()
+        except DataError as error:
+            raise DataError(
+                f"{error} fit_exact and fit_mcmc give it, and work for any posterior."
+            ) from None
+        return replace(exact, method="em")
+
+    def to_pymc(self, data: Any) -> Any:
+        """Return the `pm.Model`, with variables "p" and "counts", to read or extend."""
+        from bayesdir.graphs.conjugate import conjugate_model
+
+        exact = self.fit_exact(data)
+        return conjugate_model(exact.prior, exact.counts)
+
+    def fit_mcmc(
+        self,
+        data: Any,
+        seed: Seed = 0,
+        draws: int = 1000,
+        chains: int = 4,
+        cores: int | None = None,
+        sampler: Literal["auto", "nuts"] = "auto",
+        tune: int = 1000,
+    ) -> ConjugateFit:
+        """Sample the posterior with NUTS, which knows nothing of the closed form."""
+        exact = self.fit_exact(data)
+        counts = exact.counts
+        check_run(draws, tune, chains, cores, sampler, counts.shape[1])
+        if counts.shape[1] > MAX_SAMPLED_PARTS:
+            raise DataError(f"NUTS is limited to {MAX_SAMPLED_PARTS:,} parts; use fit_exact.")
+        import xarray as xr
+
+        from bayesdir.graphs.conjugate import conjugate_model, run_nuts
+
+        # The rows share p, so their sum gives the same posterior at the cost of one row.
+        model = conjugate_model(exact.prior, counts.sum().to_frame().T)
+        idata = run_nuts(model, seed, draws, tune, chains, cores)
+        rows = {"row": counts.index.to_flat_index().to_numpy()}
+        observed = {"counts": (["row", "part"], counts.to_numpy(np.int64))}
+        idata["observed_data"] = xr.Dataset(observed, {**rows, "part": list(counts.columns)})
+        fit = replace(exact, method="mcmc", idata=idata)
+        if counts.size * draws * chains <= _MOST_POINTWISE_CELLS:
+            pointwise = multinomial_log_mass(fit.draws[:, :, None], counts.to_numpy())
+            coords = {name: idata["posterior"][name] for name in ("chain", "draw")} | rows
+            idata["log_likelihood"] = xr.Dataset({"counts": (list(coords), pointwise)}, coords)
+        for problem in fit.problems:
+            warn(problem)
+        return fit

@@ -1,0 +1,94 @@
+"""Several groups of counts under one learned Dirichlet prior."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdir.arrays import Seed
+from bayesdir.distributions import arguments
+from bayesdir.distributions.dirichlet import Dirichlet
+from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
+from bayesdir.errors import DataError, warn
+from bayesdir.families.alpha_priors import MeanPrecisionPrior
+from bayesdir.models.conjugate import MAX_SAMPLED_PARTS, check_run
+from bayesdir.results.hierarchical import HierarchicalFit
+from bayesdir.tables import validate
+
+_MOST_GROUP_DRAWS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Hierarchical:
+    """alpha ~ `prior`; each row is a group with its own p ~ Dirichlet(alpha), and counts from p.
+
+    >>> import bayesdir as bd
+    >>> fit = Hierarchical().fit_em(bd.datasets.load("alleles"))
+    >>> print(f"{fit.theta:.4f} {fit.match_probability('15', '16'):.3f}")
+    0.0056 0.190
+    """
+
+    prior: MeanPrecisionPrior = MeanPrecisionPrior()  # noqa: RUF009  (it is immutable)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.prior, MeanPrecisionPrior):
+            raise DataError(
+                "prior must be a bd.MeanPrecisionPrior. For a known Dirichlet use bd.Conjugate."
+            )
+
+    def fit_em(
+        self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None
+    ) -> HierarchicalFit:
+        """Return the maximum-likelihood alpha (empirical Bayes), ignoring `prior` and `seed`."""
+        table = validate(data, "counts", sample_weight=sample_weight)
+        weights = np.ones(table.n_rows) if table.weights is None else table.weights
+        alpha = DirichletMultinomial.fit(table).alpha
+        return HierarchicalFit("em", table.frame(), alpha[None], weights)
+
+    def to_pymc(self, data: Any, *, collapsed: bool = True) -> Any:
+        """Return the `pm.Model`. Unless `collapsed`, each group's "p" is a variable in it."""
+        from bayesdir.graphs.conjugate import hierarchical_model
+
+        counts = validate(data, "counts").frame()
+        prior = self.prior.shaped((1, counts.shape[1]))
+        mean = np.ravel(prior.mean)
+        return hierarchical_model(mean, prior.log_precision, counts, collapsed=collapsed)
+
+    def fit_mcmc(
+        self,
+        data: Any,
+        seed: Seed = 0,
+        draws: int = 1000,
+        chains: int = 4,
+        cores: int | None = None,
+        sampler: Literal["auto", "nuts"] = "auto",
+        tune: int = 1000,
+    ) -> HierarchicalFit:
+        """Sample alpha with NUTS, the groups integrated out; then each group's p exactly.
+
+        The draws of "p" are left out of `idata` if there would be over 20 million numbers.
+        """
+        table, rng = validate(data, "counts"), np.random.default_rng(seed)
+        check_run(draws, tune, chains, cores, sampler, table.n_parts)
+        if table.n_parts > MAX_SAMPLED_PARTS:
+            raise DataError(f"NUTS is limited to {MAX_SAMPLED_PARTS:,} parts; use fit_em.")
+        from bayesdir.graphs.conjugate import run_nuts
+
+        idata, counts = (
+            run_nuts(self.to_pymc(table), rng, draws, tune, chains, cores),
+            table.frame(),
+        )
+        alphas = np.maximum(idata["posterior"]["alpha"].to_numpy(), arguments.SMALLEST)
+        posterior = idata["posterior"].to_dataset()
+        if counts.size * draws * chains <= _MOST_GROUP_DRAWS:
+            p = Dirichlet(alphas[:, :, None]).update(counts.to_numpy()).sample(seed=rng)
+            posterior = posterior.assign(p=(["chain", "draw", "group", "part"], p))
+            posterior = posterior.assign_coords(group=counts.index.to_flat_index().to_numpy())
+        idata["posterior"] = posterior.assign_attrs(prior=", ".join(self.prior.describe()))
+        fit = HierarchicalFit(
+            "mcmc", counts, alphas.reshape(-1, table.n_parts), np.ones(table.n_rows), idata
+        )
+        for problem in fit.problems:
+            warn(problem)
+        return fit

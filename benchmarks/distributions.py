@@ -1,0 +1,86 @@
+"""Time the distributions beside SciPy and `dirichlet`, and print a Markdown table.
+
+uv run --group peers python benchmarks/distributions.py [--rows 1000000]
+
+Set NUMBA_NUM_THREADS=1 to hold bayesdir to one core, as the peers are.
+"""
+
+import argparse
+import timeit
+from collections.abc import Callable, Iterator
+
+import dirichlet
+import numpy as np
+from scipy import stats
+
+import bayesdir as bd
+
+type Case = tuple[str, str, Callable[[], object], Callable[[], object]]
+
+ALPHAS = {
+    "3 parts": np.array([2.0, 3.0, 5.0]),
+    "10 parts, some alpha < 1": np.geomspace(0.3, 20, 10),
+}
+
+
+def distribution_cases(alpha: np.ndarray, rows: int, label: str) -> Iterator[Case]:
+    """Both sides start from alpha, so building the distribution is part of the time."""
+    rng = np.random.default_rng(0)
+    x = rng.dirichlet(alpha, rows)
+    counts = rng.multinomial(rng.integers(50, 500, rows), x)
+    totals = counts.sum(axis=1)
+    if rows == 1:
+        x, counts, totals = x[0], counts[0], totals[0]
+    densities = (lambda: stats.dirichlet.logpdf(x.T, alpha), lambda: bd.Dirichlet(alpha).logpdf(x))
+    masses = (
+        lambda: stats.dirichlet_multinomial.logpmf(counts, alpha, totals),
+        lambda: bd.DirichletMultinomial(alpha).logpmf(counts),
+    )
+    for name, (peer, product) in {"logpdf": densities, "logpmf": masses}.items():
+        np.testing.assert_allclose(product(), peer(), rtol=1e-9, atol=1e-10)
+        yield f"`{name}`, {label}", "SciPy", peer, product
+    yield (
+        f"`sample`, {label}",
+        "SciPy",
+        lambda: stats.dirichlet.rvs(alpha, rows, random_state=rng),
+        lambda: bd.Dirichlet(alpha).sample(rows, seed=rng),
+    )
+
+
+def fit_case(rows: int, parts: int) -> Case:
+    rng = np.random.default_rng(0)
+    x = rng.dirichlet(rng.uniform(1, 10, parts), rows)
+    np.testing.assert_allclose(bd.Dirichlet.fit(x).alpha, dirichlet.mle(x), rtol=1e-2)
+    label = f"`Dirichlet.fit`, {rows:,} x {parts}"
+    return label, "`dirichlet.mle`", lambda: dirichlet.mle(x), lambda: bd.Dirichlet.fit(x)
+
+
+def best_seconds(functions: list[Callable[[], object]], repeats: int) -> list[float]:
+    """Time the functions in turn, after a warm-up, so that noise falls on all alike."""
+    for function in functions:
+        function()
+    calls = max(1, int(0.02 / max(timeit.timeit(function, number=1) for function in functions)))
+    rounds = [[timeit.timeit(f, number=calls) / calls for f in functions] for _ in range(repeats)]
+    return np.min(rounds, axis=0).tolist()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    cases = [
+        case
+        for rows in (options.rows, 1)
+        for name, alpha in ALPHAS.items()
+        for case in distribution_cases(alpha, rows, f"{rows:,} x {name}")
+    ]
+    cases += [fit_case(max(options.rows // 10, 100), 100), fit_case(1000, 5)]
+    print("| Task | Peer | Peer, ms | bayesdir, ms | Times faster |\n|---|---|---:|---:|---:|")
+    for task, name, peer, product in cases:
+        theirs, ours = best_seconds([peer, product], options.repeats)
+        print(f"| {task} | {name} | {1e3 * theirs:.3g} | {1e3 * ours:.3g} | {theirs / ours:.1f} |")
+
+
+if __name__ == "__main__":
+    main()
