@@ -1,0 +1,59 @@
+"""Results on standard output, and messages on standard error."""
+
+import json
+import math
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str = "") -> None:
+    """Print a result."""
+    print(_printable(text, sys.stdout), flush=True)
+
+
+def tell(text: str) -> None:
+    """Print a message on standard error, over any progress bar."""
+    erase = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(erase + _printable(text, sys.stderr), file=sys.stderr, flush=True)
+
+
+def _printable(text: str, stream: Any) -> str:
+    """Spell out the characters of a name that a terminal would obey, or cannot show."""
+    text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    encoding = stream.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    """Print one strict JSON object. Arrays become lists, and NaN and infinity become null."""
+    print(json.dumps(_plain(result), allow_nan=False, default=str))
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Print each distinct warning once, as a plain line."""
+    seen: set[str] = set()
+
+    def show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            tell(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
