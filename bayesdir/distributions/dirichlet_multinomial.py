@@ -1,7 +1,7 @@
 """The Dirichlet-multinomial distribution."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike
 
@@ -35,7 +35,7 @@ class DirichletMultinomial(CountDistribution):
     @classmethod
     def fit(
         cls,
-        counts: ArrayLike,
+        counts: Any,
         sample_weight: ArrayLike | None = None,
         method: Literal["mle", "moments"] = "mle",
     ) -> Self:

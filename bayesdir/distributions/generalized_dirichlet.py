@@ -128,7 +128,7 @@ class GeneralizedDirichlet(SimplexDistribution):
         if zero.any():
             a, b = self.a, self.b
             rest_powers = b - _with_last((a + b)[..., 1:], 1.0)
-            rest_zero = sum_after(1.0 - zero)[..., :-1] == 0
+            rest_zero = sum_after(np.where(zero, 0.0, 1.0))[..., :-1] == 0
             together = (rest_zero * rest_powers + (rest_zero & zero[..., :-1]) * (a - 1)).sum(-1)
             alone = (zero[..., :-1] & ~rest_zero) * (a - 1)
             limit = density.boundary_limit(np.concatenate([alone, together[..., None]], axis=-1))

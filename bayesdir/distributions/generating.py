@@ -48,5 +48,7 @@ def log_mgf(alpha: Floats, t: Floats) -> Floats:
     out = np.empty(lowest.shape)
     for index in np.ndindex(out.shape):
         shapes = alpha[index].copy()
-        out[index] = _log_series(shapes, t[index] - lowest[index], shapes.sum(), reach[index])
+        out[index] = _log_series(
+            shapes, t[index] - lowest[index], shapes.sum(), float(reach[index])
+        )
     return lowest + out

@@ -121,7 +121,8 @@ class SimplexDistribution(Distribution, ABC):
         if self.n_parts == 2:
             return plots.plot_beta_density(self.logpdf, self.interval(0.999)[0], self.labels, ax)
         if self.n_parts == 3:
-            return plots.plot_simplex_density(self.logpdf, self.labels, ax=ax)
+            floor = self.interval(0.9999)[:, 0]
+            return plots.plot_simplex_density(self.logpdf, self.labels, ax=ax, floor=floor)
         return plots.plot_intervals({"": (self.mean(), self.interval())}, self.labels, ax=ax)
 
     def _finite_rows(self, values: ArrayLike, name: str) -> Floats:

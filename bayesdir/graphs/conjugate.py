@@ -8,7 +8,7 @@ import pymc as pm
 
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions.prior import SimplexDistribution
-from bayesdir.graphs.generalized_dirichlet import GeneralizedDirichlet
+from bayesdir.graphs.generalized_dirichlet import GeneralizedDirichlet, StickTransform
 
 
 def _observe(counts: pd.DataFrame) -> dict[str, Any]:
@@ -18,12 +18,13 @@ def _observe(counts: pd.DataFrame) -> dict[str, Any]:
 
 def conjugate_model(prior: SimplexDistribution, counts: pd.DataFrame) -> pm.Model:
     """Return the model p ~ prior, each row of counts ~ Multinomial(its total, p)."""
+    options = {"dims": "part", "default_transform": StickTransform()}
     with pm.Model(coords={"row": counts.index, "part": counts.columns}) as model:
         if "alpha" in prior.params:
-            p = pm.Dirichlet("p", a=np.array(prior.params["alpha"]), dims="part")
+            p = pm.Dirichlet("p", a=np.array(prior.params["alpha"]), **options)
         else:
             a, b = map(np.array, prior.params.values())
-            p = GeneralizedDirichlet("p", a=a, b=b, dims="part")
+            p = GeneralizedDirichlet("p", a=a, b=b, **options)
         pm.Multinomial("counts", p=p, dims=("row", "part"), **_observe(counts))
     return model
 

@@ -8,6 +8,7 @@ from pymc.distributions.dist_math import betaln, check_parameters, logpow
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.multivariate import SimplexContinuous
 from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
+from pymc.logprob.transforms import Transform
 from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor.random.basic import gamma, uniform
 from pytensor.tensor.random.utils import normalize_size_param
@@ -20,7 +21,37 @@ _SUM_TOLERANCE = 1e-6  # float32 rows pass
 def _join_log_sticks(log_taken: Any, log_left: Any) -> Any:
     edge = pt.zeros_like(log_taken[..., :1])
     log_length = pt.concatenate([edge, pt.cumsum(log_left, axis=-1)], axis=-1)
-    return pt.exp(pt.concatenate([log_taken, edge], axis=-1) + log_length)
+    return pt.concatenate([log_taken, edge], axis=-1) + log_length
+
+
+def _log_parts(log_odds: Any) -> Any:
+    return _join_log_sticks(-pt.softplus(-log_odds), -pt.softplus(log_odds))
+
+
+def _rest(value: Any) -> Any:
+    """Return the sum of the parts after each but the last."""
+    return pt.cumsum(value[..., :0:-1], axis=-1)[..., ::-1]
+
+
+class StickTransform(Transform):
+    """From the simplex to the log odds of each part against those after it.
+
+    Either Dirichlet is independent in these coordinates, so NUTS copes with parts of very
+    different size. In PyMC's default ones, counts of (1e9, 2e9, 5) make a thin ridge.
+    """
+
+    name = "sticks"
+    ndim_supp = 1
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        value = pt.as_tensor(value)
+        return pt.log(value[..., :-1]) - pt.log(_rest(value))
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.exp(_log_parts(value))
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return _log_parts(value).sum(axis=-1)
 
 
 class GeneralizedDirichletRV(SymbolicRandomVariable):
@@ -44,8 +75,7 @@ class GeneralizedDirichletRV(SymbolicRandomVariable):
             )
             next_rng, u = uniform(size=shape, rng=next_rng, return_next_rng=True)
             logs.append(pt.log(raised) + pt.log1p(-u) / shapes)
-        log_odds = logs[0] - logs[1]
-        draws = _join_log_sticks(-pt.softplus(-log_odds), -pt.softplus(log_odds))
+        draws = pt.exp(_log_parts(logs[0] - logs[1]))
         return cls(inputs=[rng, size, a, b], outputs=[next_rng, draws])(rng, size, a, b)
 
 
@@ -75,13 +105,12 @@ class GeneralizedDirichlet(SimplexContinuous):
 
     def support_point(rv: Any, size: Any, a: Any, b: Any) -> Any:
         """Return the mean."""
-        mean = _join_log_sticks(pt.log(a / (a + b)), pt.log(b / (a + b)))
+        mean = pt.exp(_log_parts(pt.log(a) - pt.log(b)))
         return mean if rv_size_is_none(size) else pt.full((*size, mean.shape[-1]), mean)
 
     def logp(value: Any, a: Any, b: Any) -> Any:
         """Return the log density over all coordinates but the last."""
-        rest = pt.cumsum(value[..., :0:-1], axis=-1)[..., ::-1]
-        total = a + b
+        rest, total = _rest(value), a + b
         rest_powers = b - pt.concatenate([total[..., 1:], pt.ones_like(total[..., :1])], axis=-1)
         terms = logpow(value[..., :-1], a - 1) + logpow(rest, rest_powers) - betaln(a, b)
         inside = pt.all(value >= 0, axis=-1) & (pt.abs(value.sum(axis=-1) - 1) < _SUM_TOLERANCE)

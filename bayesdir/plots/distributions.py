@@ -60,20 +60,29 @@ def plot_simplex_density(
     labels: Sequence[str],
     points: Floats | None = None,
     ax: Any = None,
+    floor: Floats | None = None,
 ) -> Any:
-    """Draw a three-part density on the triangle, with `points` (rows, 3) over it."""
+    """Draw a three-part density on the triangle, with `points` (rows, 3) over it.
+
+    If the mass lies in the small triangle where each part is above its `floor`, only that is shown.
+    """
     ax = _ternary_axes(ax)
+    corner = floor if floor is not None and 0.75 < floor.sum() < 1 - 1e-9 else np.zeros(3)
+    side = 1 - corner.sum()
     low, high = np.triu_indices(_SIMPLEX_STEPS + 1)
     grid = np.column_stack([low, high - low, _SIMPLEX_STEPS - high]) / _SIMPLEX_STEPS
     # The edges are scored from just inside, where the density is finite.
-    log_density = logpdf(grid * (1 - 1.5 / _SIMPLEX_STEPS) + 0.5 / _SIMPLEX_STEPS)
+    log_density = logpdf(corner + side * (grid * (1 - 1.5 / _SIMPLEX_STEPS) + 0.5 / _SIMPLEX_STEPS))
     density = np.exp(log_density)
     # Spikes at the edges would otherwise take up the whole colour scale.
     inner = (grid > 0.02).all(axis=1)
     top = max(density[inner].max(), 1e-3 * density.max(), 1e-300) * (1 + 1e-9)
     levels = MaxNLocator(10).tick_values(0, top)
     extend = "max" if density.max() > levels[-1] else "neither"
-    filled = ax.tricontourf(*grid.T, density, levels=levels, cmap="Blues", extend=extend)
+    ax.set_ternary_lim(*np.column_stack([corner, corner + side]).ravel())
+    filled = ax.tricontourf(
+        *(corner + side * grid).T, density, levels=levels, cmap="Blues", extend=extend
+    )
     ax.figure.colorbar(filled, ax=ax, label="density", shrink=0.7, pad=0.1)
     if points is not None:
         ax.scatter(*points.T, s=14, color=COLOURS[1], edgecolors="white", linewidths=0.4)
@@ -141,7 +150,7 @@ def plot_cdf_band(
         )
     ax.step(x, mean, where="post", color=COLOURS[0], linewidth=2, label="mean")
     ax.set(xlabel="x", ylabel="cumulative probability")
-    ax.legend(frameon=False, loc="lower right")
+    ax.legend(frameon=False, loc="upper left")
     return ax
 
 

@@ -105,7 +105,9 @@ class DirichletProcess:
         shape = arguments.draw_shape(size, _ARRAYS_HELD * n)
         if method == "restaurant":
             tables = ChineseRestaurant(self.concentration).sample(n, size, rng)
-            return pick(draw_atoms(self.base, (*shape, tables.max(initial=0) + 1), rng), tables)
+            return pick(
+                draw_atoms(self.base, (*shape, int(tables.max(initial=0)) + 1), rng), tables
+            )
         # Each draw copies an earlier one or is fresh; follow the copies back to a fresh one.
         step = np.arange(n)
         source = np.minimum(rng.random((*shape, n)) * (self.concentration + step), step).astype(int)

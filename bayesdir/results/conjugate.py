@@ -39,7 +39,7 @@ def summarise_draws(draws: Floats, index: Any, prob: float) -> pd.DataFrame:
 
     tail = (1 - arguments.probability(prob, "prob")) / 2
     lower, upper = np.quantile(draws, [tail, 1 - tail], axis=(0, 1))
-    columns = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1))}
+    columns: dict[str, Any] = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1))}
     columns |= {"lower": lower, "upper": upper}
     # ArviZ takes anything that spans under 1e-15 for a constant.
     scaled = draws / np.maximum(np.ptp(draws, axis=(0, 1)), 1e-300)

@@ -117,7 +117,7 @@ def _fill_dirichlet(alpha: Floats, parts: int, key: np.uint64, logs: bool, out: 
         spread[i] = 1 / math.sqrt(9 * centre[i])
         exponent[i] = 1 / shape if shape < 1 else 0.0
         smallest = min(smallest, shape)
-    used = 0
+    used: Any = np.int64(0)  # a literal 0 would compile the callee a second time
     for index in range((out.size + tile - 1) // tile):
         cells = out[index * tile : (index + 1) * tile]
         used = _fill_gammas(centre, spread, key, used, cells)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 
 FALSE_ALARM = 0.01
 FEWEST_EFFECTIVE_DRAWS = 100
@@ -50,7 +50,9 @@ def mean_z_scores(
     return pd.DataFrame({"exact": exact, "sampled": sampled, "mcse": mcse, "z": z, "ess": ess})
 
 
-def moment_z_scores(draws: Floats, mean: Floats, cov: Floats, names: Sequence[str]) -> pd.DataFrame:
+def moment_z_scores(
+    draws: Floats | Ints, mean: Floats, cov: Floats, names: Sequence[str]
+) -> pd.DataFrame:
     """Compare each mean, variance and covariance of `draws` (chains, draws, columns).
 
     The rows are indexed by statistic and part. Covariances cover the 50 columns that vary most.

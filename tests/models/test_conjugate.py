@@ -28,6 +28,11 @@ def test_nuts_agrees_with_every_closed_form(post):
     assert compare_conjugate(bd.Conjugate(post.prior).fit_em(COUNTS), post).passed
 
 
+def test_nuts_copes_with_parts_of_very_different_size():
+    post = bd.Conjugate(bd.Dirichlet([1, 1, 1, 1])).fit_mcmc([1e9, 2e9, 5, 0], seed=0)
+    assert check_conjugate(post).passed
+
+
 def test_a_wrong_update_fails(post):
     assert not check_conjugate(post, against=post.prior.update(COUNTS.sum() + np.eye(4)[0])).passed
 
@@ -81,7 +86,9 @@ def test_it_survives_netcdf(post, tmp_path):
 @pytest.mark.parametrize("prior", PRIORS)
 def test_pymcs_joint_density_is_posterior_times_evidence(prior):
     model, exact = bd.Conjugate(prior).to_pymc(COUNTS), bd.Conjugate(prior).fit_exact(COUNTS)
-    joint = model.compile_logp(jacobian=False, mode="FAST_COMPILE")({"p_simplex__": np.zeros(3)})
+    joint = model.compile_logp(jacobian=False, mode="FAST_COMPILE")(
+        {"p_sticks__": -np.log([3, 2, 1])}
+    )
     assert joint == pytest.approx(exact.posterior.logpdf([0.25] * 4) + exact.log_evidence)
 
 
