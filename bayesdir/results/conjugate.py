@@ -2,6 +2,7 @@
 
 import html
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -91,10 +92,16 @@ def unpack(tree: Any) -> tuple[pd.DataFrame, dict[str, Floats], Any]:
 
 
 class Summarised:
-    """Prints a heading over the summary, as text or HTML."""
+    """Prints a heading over the summary, as text or HTML, and saves itself."""
 
     heading: Any
     summary: Any
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit and its counts to a netCDF file, which `bd.load` and ArviZ open."""
+        from bayesdir.results.storage import save
+
+        save(self, path)
 
     def __repr__(self) -> str:
         table = self.summary().to_string(float_format="{:.4g}".format, max_rows=40)

@@ -85,18 +85,30 @@ class GroupCheck:
 
 
 def check_conjugate(
-    post: ConjugateFit,
+    post: ConjugateFit | HierarchicalFit,
     seed: Seed = 0,
     *,
     total: int | None = None,
     against: SimplexDistribution | None = None,
-) -> MomentCheck:
+) -> MomentCheck | GroupCheck:
     """Set each sampled mean, variance and covariance beside its closed form.
 
     It covers p and a new row of `total` counts (by default the median row's), which PyMC draws
     from each sampled p. `against` is a claimed posterior to test in place of the library's own.
+    A hierarchical fit has no closed form, and gets `check_hierarchical`.
     """
-    if post.idata is None:
+    if isinstance(post, HierarchicalFit):
+        return check_hierarchical(post, seed)
+    return _check_moments(post, seed, total, against)
+
+
+def _check_moments(
+    post: ConjugateFit,
+    seed: Seed,
+    total: int | None = None,
+    against: SimplexDistribution | None = None,
+) -> MomentCheck:
+    if not isinstance(post, ConjugateFit) or post.idata is None:
         raise DataError("There are no draws to check: pass the result of fit_mcmc.")
     from bayesdir.graphs.conjugate import draw_counts
 
@@ -124,8 +136,10 @@ def _named[Fit: (ConjugateFit, HierarchicalFit)](fits: Sequence[Fit], kind: type
     return {fit.method if distinct else f"{fit.method} {i}": fit for i, fit in enumerate(fits, 1)}
 
 
-def compare_conjugate(*fits: ConjugateFit, seed: Seed = 0) -> ConjugateComparison:
+def compare_conjugate(*fits: Any, seed: Seed = 0) -> ConjugateComparison:
     """Put fits of the same counts side by side, and check every sampled one."""
+    if fits and isinstance(fits[0], HierarchicalFit):
+        return compare_hierarchical(*fits)
     named = _named(fits, ConjugateFit)
     columns = {}
     one_prior = all(_same_prior(fit.prior, fits[0].prior) for fit in fits)
@@ -140,7 +154,7 @@ def compare_conjugate(*fits: ConjugateFit, seed: Seed = 0) -> ConjugateCompariso
         if fit.method == "mcmc":
             columns[f"{name} sd"] = fit.draws.std(axis=(0, 1))
     estimates = pd.DataFrame(columns, index=pd.Index(fits[0].parts, name="part"))
-    checks = {n: check_conjugate(fit, seed) for n, fit in named.items() if fit.method == "mcmc"}
+    checks = {n: _check_moments(fit, seed) for n, fit in named.items() if fit.method == "mcmc"}
     if len(checks) <= 1:
         return ConjugateComparison(estimates, next(iter(checks.values()), None), note)
     table = pd.concat({name: check.table for name, check in checks.items()}, names=["fit"])

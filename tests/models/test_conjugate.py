@@ -1,13 +1,11 @@
 from dataclasses import replace
 
-import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import bayesdir as bd
-from bayesdir.results.conjugate import ConjugateFit
 from bayesdir.workflow.conjugate import check_conjugate, compare_conjugate
 
 COUNTS = pd.DataFrame([[3, 0, 1, 2], [2, 0, 4, 1]], index=["x", "y"], columns=list("abcd"))
@@ -21,11 +19,11 @@ def post(request):
 
 
 def test_nuts_agrees_with_every_closed_form(post):
-    result = check_conjugate(post)
+    result = bd.check(post)
     assert result.passed, result
     assert result.comparisons == 2 * (4 + 4 + 6)
     assert post.idata["sample_stats"]["n_steps"].mean() > 1
-    assert compare_conjugate(bd.Conjugate(post.prior).fit_em(COUNTS), post).passed
+    assert bd.compare(bd.Conjugate(post.prior).fit_em(COUNTS), post).passed
 
 
 def test_nuts_copes_with_parts_of_very_different_size():
@@ -79,8 +77,8 @@ def test_summaries_draws_and_pointwise_likelihood(post):
 
 def test_it_survives_netcdf(post, tmp_path):
     for fit in (post, bd.Conjugate(post.prior).fit_em(COUNTS)):
-        fit.to_datatree().to_netcdf(path := tmp_path / f"{fit.method}.nc")
-        assert repr(ConjugateFit.from_datatree(az.from_netcdf(path))) == repr(fit)
+        fit.save(path := tmp_path / f"{fit.method}.nc")
+        assert repr(bd.load(path)) == repr(fit)
 
 
 @pytest.mark.parametrize("prior", PRIORS)

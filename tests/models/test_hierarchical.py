@@ -1,11 +1,8 @@
-import arviz as az
 import numpy as np
 import pytest
 from scipy import special, stats
 
 import bayesdir as bd
-from bayesdir.results.hierarchical import HierarchicalFit
-from bayesdir.workflow.conjugate import check_hierarchical, compare_hierarchical
 from bayesdir.workflow.mcse import MomentCheck, moment_z_scores
 
 COUNTS = np.array([[9, 3], [2, 8], [6, 6], [14, 2], [5, 9]])
@@ -66,19 +63,19 @@ def test_match_probabilities_are_balding_and_nicholss():
 
 
 def test_the_check_passes_like_groups_and_names_an_alien_one(post):
-    assert check_hierarchical(post).passed
+    assert bd.check(post).passed
     counts = bd.DirichletMultinomial([40, 40, 40, 1]).sample(200, 60, seed=0)
     counts[7] = [190, 5, 5, 0]
-    assert "[7]" in check_hierarchical(bd.Hierarchical().fit_em(counts)).verdict
+    assert "[7]" in bd.check(bd.Hierarchical().fit_em(counts)).verdict
 
 
 def test_comparison_and_netcdf(post, tmp_path):
     em = MODEL.fit_em(COUNTS)
-    theta = compare_hierarchical(em, post).table.loc["theta"]
+    theta = bd.compare(em, post).table.loc["theta"]
     assert theta["mcmc lower"] < theta["em estimate"] < theta["mcmc upper"]
     for fit in (em, post):
-        fit.to_datatree().to_netcdf(path := tmp_path / f"{fit.method}.nc")
-        assert repr(HierarchicalFit.from_datatree(az.from_netcdf(path))) == repr(fit)
+        fit.save(path := tmp_path / f"{fit.method}.nc")
+        assert repr(bd.load(path)) == repr(fit)
 
 
 def test_the_uncollapsed_model_has_each_groups_probabilities():
