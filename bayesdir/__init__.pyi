@@ -30,3 +30,7 @@ from .workflow.selection import select_k as select_k
 from . import graphs as graphs
 from . import sklearn as sklearn
 from .workflow.bouguila import bouguila as bouguila
+from .models.loading import load as load
+from .reporting.page import report as report
+from . import plots as plots
+from . import applications as applications

@@ -1,0 +1,200 @@
+import json
+import shutil
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal, assert_index_equal
+from scipy import sparse
+
+import bayesdir as bd
+from bayesdir.families.dirichlet import DirichletFamily
+from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
+from bayesdir.tables import validate
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
+
+LAKE = bd.datasets.load("arctic_lake")
+TILLS = bd.datasets.load("glacial_tills")
+COUNTS = np.random.default_rng(0).negative_binomial(2, [[0.1, 0.3, 0.7, 0.9]] * 30)
+COUNTS[:15] = COUNTS[:15, ::-1] * [0, 1, 1, 1]
+CASES = {
+    "dirichlet": (LAKE, {}),
+    "absent": (TILLS, {}),
+    "rounded": (TILLS, {"zeros": "rounded", "prior": bd.MeanPrecisionPrior([1, 2, 3, 4], (3, 1))}),
+    "generalized": (
+        TILLS,
+        {
+            "family": "generalized_dirichlet",
+            "zeros": "rounded",
+            "detection_limit": np.full(4, 1e-3),
+        },
+    ),
+    "sparse": (sparse.csr_array(COUNTS), {"prior": bd.GammaPrior(1.0, 0.1)}),
+    "multinomial": (COUNTS, {"family": "multinomial", "prior": bd.Dirichlet([1, 2, 1, 2])}),
+    "normal": (bd.datasets.load("old_faithful")[:60], {}),
+}
+SHORT = {"draws": 10, "tune": 10, "chains": 2, "cores": 1, "seed": 5}
+FITTERS = {
+    "ml": lambda data, kw: bd.Mixture(2, **kw).fit_em(data, seed=3, starts=2),
+    "weighted map": lambda data, kw: bd.Mixture(2, weight_concentration=2, **kw).fit_em(
+        data, sample_weight=np.arange(data.shape[0]) % 3, estimate="map", starts=2
+    ),
+    "variational": lambda data, kw: bd.DPMixture(4, concentration=0.5, **kw).fit_em(data),
+    "mcmc": lambda data, kw: bd.Mixture(2, **kw).fit_mcmc(data, **SHORT),
+    "dp": lambda data, kw: bd.DPMixture(4, **kw).fit_mcmc(data, **SHORT),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "fit.nc"
+
+
+@pytest.fixture(scope="module")
+def em():
+    return bd.Mixture(2).fit_em(LAKE, estimate="map")
+
+
+@pytest.fixture(scope="module")
+def post():
+    return bd.Mixture(2).fit_mcmc(LAKE, **SHORT)
+
+
+@pytest.mark.parametrize("fitter", FITTERS)
+@pytest.mark.parametrize("case", CASES)
+def test_a_loaded_fit_is_the_saved_one(case, fitter, path):
+    data, settings = CASES[case]
+    fit = FITTERS[fitter](data, settings)
+    fit.save(path)
+    loaded = bd.load(path)
+
+    assert (type(loaded), type(loaded.family)) == (type(fit), type(fit.family))
+    assert (repr(loaded), repr(loaded.model), loaded.seed) == (repr(fit), repr(fit.model), fit.seed)
+    assert (loaded.table.columns, loaded.family.law) == (fit.table.columns, fit.family.law)
+    assert type(loaded.table.values) is type(fit.table.values)
+    assert_frame_equal(loaded.summary(), fit.summary(), check_exact=True)
+    assert_array_equal(loaded.predict_proba(), fit.predict_proba())
+    assert_array_equal(loaded.score_samples(data[:7]), fit.score_samples(data[:7]))
+    assert_array_equal(loaded.sample(5), fit.sample(5))
+    theta = fit.mixtures[0, :, 1:].copy()
+    assert_array_equal(loaded.family.log_prior(theta)[0], fit.family.log_prior(theta)[0])
+    if isinstance(fit, bd.Posterior):
+        xr.testing.assert_equal(loaded.idata, fit.idata)
+    else:
+        assert_array_equal(loaded.trace, fit.trace)
+        assert loaded.at_zero == fit.at_zero
+
+    with h5py.File(path, "r+") as file:  # as if the internal coordinates had changed
+        for array in file["coordinates"].values():
+            if array.ndim > 1:
+                array[...] = array[...] / 2
+    assert_allclose(bd.load(path).score_samples(), fit.score_samples(), rtol=1e-8, atol=1e-9)
+
+
+def test_a_new_default_prior_does_not_reach_a_saved_fit(em, path, monkeypatch):
+    em.save(path)
+    laplace = em.laplace
+    monkeypatch.setattr(DirichletFamily, "default_prior", lambda self, table: bd.GammaPrior())
+    assert bd.Mixture(2).fit_em(LAKE).laplace != pytest.approx(laplace)
+    assert bd.load(path).laplace == laplace
+
+
+def test_arviz_opens_the_file(post, em, path):
+    import arviz as az
+
+    post.save(path)
+    with az.from_netcdf(path) as tree:
+        for group in post.idata.children:
+            xr.testing.assert_equal(tree[group].to_dataset(), post.idata[group].to_dataset())
+        record = json.loads(tree.attrs["bayesdir_record"])
+    assert (record["seed"], record["versions"]["numpy"]) == (5, np.__version__)
+    em.save(path)
+    with az.from_netcdf(path) as tree:
+        assert_array_equal(tree["estimate/alpha"].sel(part="silt"), em.alpha[:, 1])
+
+
+ROWS = np.arange(len(LAKE))
+DAYS = pd.date_range("2020-01-01", periods=len(LAKE), name="day")
+ROW_NAMES = {
+    "range": pd.RangeIndex(len(LAKE)),
+    "repeats": pd.Index(ROWS % 3, name=7),
+    "float": pd.Index(np.where(ROWS == 2, np.nan, ROWS / 3)),
+    "bool": pd.Index(ROWS > 5),
+    "text": pd.Index(["", "NA", "a\0b", "日本/😀", None, *map(str, ROWS[5:])], name="=1+1"),
+    "dates": DAYS.as_unit("s"),
+    "zoned": DAYS.tz_localize("Europe/Oslo"),
+    "periods": DAYS.to_period("D"),
+    "durations": DAYS - DAYS[0],
+    "categories": pd.CategoricalIndex(["b", "a", "c"] * 13, ["c", "b", "a"], ordered=True),
+    "nullable": pd.Index([None, *ROWS[1:]], dtype="Int64"),
+    "levels": pd.MultiIndex.from_arrays([["x", "y", "z"] * 13, DAYS], names=["site", "day"]),
+}
+
+
+@pytest.mark.parametrize("names", ROW_NAMES.values(), ids=ROW_NAMES)
+def test_row_names_keep_their_dtype(names, em, post, path):
+    for fit in (em, post):
+        replace(fit, table=replace(fit.table, row_names=names)).save(path)
+        assert_index_equal(bd.load(path).predict().index, names, check_freq=False)
+
+
+def test_row_names_of_mixed_types_become_text(em, path):
+    names = pd.Index(["a", (1, 2), *ROWS[2:].tolist()])
+    replace(em, table=replace(em.table, row_names=names)).save(path)
+    assert list(bd.load(path).table.row_names[:3]) == ["a", "(1, 2)", "2"]
+
+
+def test_parts_may_have_any_names(path):
+    parts = ("type", "a/b\0", "<é>\n😀")
+    table = replace(validate(LAKE), parts=parts, columns=parts)
+    for fit in (bd.Mixture(1).fit_em(table), bd.Mixture(1).fit_mcmc(table, **SHORT)):
+        fit.save(path)
+        assert_frame_equal(bd.load(path).summary(), fit.summary())
+        assert bd.load(path).parts == parts
+
+
+def test_a_prior_that_could_not_be_loaded_is_refused_on_saving(path):
+    class Mine(bd.GammaPrior):
+        pass
+
+    fit = bd.Mixture(1, DirichletMultinomialFamily.name, Mine()).fit_em(COUNTS)
+    with pytest.raises(bd.DataError, match="A Mine cannot be saved"):
+        fit.save(path)
+    assert not path.exists()
+
+
+def test_missing_foreign_and_newer_files_are_told_apart(post, path):
+    with pytest.raises(bd.DataError, match="No such file"):
+        bd.load(path)
+    shutil.copy(bd.datasets.path("arctic_lake"), path)
+    with pytest.raises(bd.DataError, match="not a saved bayesdir fit"):
+        bd.load(path)
+    post.idata.to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(bd.DataError, match="not a saved bayesdir fit"):
+        bd.load(path)
+    post.save(path)
+    with h5py.File(path, "r+") as file:
+        file.attrs["bayesdir_format"] = 2
+    with pytest.raises(bd.DataError, match="newer bayesdir, in format version 2"):
+        bd.load(path)
+
+
+@pytest.mark.parametrize("damage", ["cut short", "an estimate", "the table", "a name"])
+def test_damage_is_noticed(damage, em, path):
+    em.save(path)
+    whole = path.read_bytes()
+    old, new = {
+        "cut short": (whole[-100:], b""),
+        "an estimate": (em.alpha.tobytes(), (2 * em.alpha).tobytes()),
+        "the table": (em.table.values[3].tobytes(), em.table.values[4].tobytes()),
+        "a name": (b'"sand"', b'"send"'),
+    }[damage]
+    assert old in whole
+    path.write_bytes(whole.replace(old, new))
+    with pytest.raises(bd.DataError, match="is damaged"):
+        bd.load(path)
