@@ -1,0 +1,149 @@
+"""Pictures of how a model was chosen, fitted and checked."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from bayesdir.arrays import Floats, Ints
+from bayesdir.plots.style import COLOURS, GREY, axes, legend, literal, look, short
+
+MOST_STATISTICS = 24
+
+
+def plot_criteria(
+    ks: Ints,
+    criteria: Mapping[str, Floats],
+    choices: Mapping[str, int] | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw each criterion (len(ks),) above its value at its choice, by default its lowest.
+
+    The scale is linear up to 10 and logarithmic beyond, so that near ties stay visible.
+    """
+    ax, ks = axes(ax), np.asarray(ks)
+    for index, (name, values) in enumerate(criteria.items()):
+        values = np.where(np.isfinite(values), values, np.nan)
+        best = np.nanargmin(values) if choices is None else list(ks).index(choices[name])
+        label = literal(f"{name}: k = {ks[best]}")
+        ax.plot(ks, values - values[best], **look(index), markersize=4, linewidth=1.2, label=label)
+        ax.plot(ks[best], 0, **look(index), markersize=9 + 2 * index, markerfacecolor="none")
+    ax.set_yscale("symlog", linthresh=10)
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    ax.xaxis.set_major_locator(MaxNLocator(16, integer=True, min_n_ticks=1))
+    ax.set(xlabel="number of components, k", ylabel="excess over the best k")
+    ax.set_ylim(bottom=min(ax.get_ylim()[0], -1.5))
+    ax.grid(axis="y", color="0.9")
+    legend(ax)
+    return ax
+
+
+def plot_em_trace(objective: Floats, quantity: str = "log-likelihood", ax: Any = None) -> Any:
+    """Draw EM's objective (steps,) along its run."""
+    ax = axes(ax)
+    ax.plot(objective, color=COLOURS[0], marker="o" if len(objective) < 60 else "", markersize=3)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.set(xlabel="step", ylabel=literal(quantity))
+    return ax
+
+
+def plot_forest(
+    labels: Sequence[str],
+    means: Floats,
+    intervals: Floats,
+    estimates: Floats,
+    probability: float = 0.9,
+    ax: Any = None,
+) -> Any:
+    """Draw EM's `estimates` (n,) on the posterior's `means` (n,) and `intervals` (n, 2).
+
+    Each line is scaled so that its interval runs from -1 to 1, which lets weights and precisions
+    share an axis. The numbers stand at the right, and an estimate far outside is an arrow.
+    """
+    ax, rows = axes(ax, 1.4 + 0.22 * len(labels)), np.arange(len(labels))
+    middle, half = intervals.mean(axis=1), np.maximum(np.diff(intervals)[:, 0] / 2, 1e-300)
+    reach = 2.5
+    ax.hlines(rows, -1, 1, color=COLOURS[0], alpha=0.45, linewidth=3)
+    for values, marker, colour, label in (
+        (means, "o", COLOURS[0], f"posterior mean and {probability:.0%} interval"),
+        (estimates, "x", COLOURS[1], "EM"),
+    ):
+        places = (values - middle) / half
+        style = {"color": colour, "markersize": 5, "linestyle": "", "clip_on": False}
+        ax.plot(
+            np.where(abs(places) <= reach, places, np.nan),
+            rows,
+            marker=marker,
+            label=label,
+            **style,
+        )
+        for side, arrow in ((-1, "<"), (1, ">")):
+            beyond = rows[side * places > reach]
+            ax.plot(
+                np.full(len(beyond), side * reach),
+                beyond,
+                marker=arrow,
+                **style | {"clip_on": not len(beyond)},
+            )
+    ax.set_yticks(rows, [short(label) for label in labels])
+    ax.set_xticks([-1, 1], ["lower end", "upper end"])
+    ax.set(xlim=(-reach, reach), ylim=(len(rows) - 0.5, -0.5))
+    ax.grid(axis="x", color="0.85")
+    numbers = ax.secondary_yaxis("right")
+    texts = [
+        f"{_brief(em)}  in  {_brief(low)} to {_brief(high)}".replace(
+            " in ", " in " if low <= em <= high else " outside "
+        )
+        for em, (low, high) in zip(estimates, intervals, strict=True)
+    ]
+    numbers.set_yticks(rows, texts, color="0.3")
+    numbers.tick_params(length=0)
+    numbers.spines[:].set_visible(False)
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return ax
+
+
+def _brief(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
+
+
+def plot_scores(labels: Sequence[str], differences: Floats, errors: Floats, ax: Any = None) -> Any:
+    """Draw each fit's predictive score minus the best one's, with two standard errors."""
+    ax, rows = axes(ax, 1.2 + 0.3 * len(labels)), np.arange(len(labels))
+    ax.axvline(0, color=GREY, linestyle="--", linewidth=1)
+    ax.errorbar(differences, rows, xerr=2 * errors, fmt="o", color=COLOURS[0])
+    ax.set_yticks(rows, [short(label) for label in labels])
+    ax.set(xlabel="out-of-sample log density, minus the best", ylim=(len(rows) - 0.5, -0.5))
+    return ax
+
+
+def plot_replicates(
+    labels: Sequence[str], replicates: Floats, observed: Floats, threshold: float, ax: Any = None
+) -> Any:
+    """Draw observed statistics (n,) among their replicates (replicates, n), as z-scores.
+
+    Those beyond `threshold` are marked. Of more than 24, the furthest out are shown.
+    """
+    centre = replicates.mean(axis=0)
+    spread = replicates.std(axis=0, ddof=1) + 1e-12 * np.abs(centre) + 1e-300
+    z = (observed - centre) / spread
+    shown = np.sort(np.argsort(-np.abs(z), kind="stable")[:MOST_STATISTICS])
+    ax, rows, z = axes(ax, 1.4 + 0.22 * len(shown)), np.arange(len(shown)), z[shown]
+    ends = np.quantile(((replicates - centre) / spread)[:, shown], [0.05, 0.95], axis=0)
+    ax.hlines(rows, *ends, color=COLOURS[5], alpha=0.6, linewidth=6, label="90% of replicates")
+    beyond = np.abs(z) > threshold
+    ax.plot(z[~beyond], rows[~beyond], "o", color="0.1", markersize=4, label="data")
+    if beyond.any():
+        ax.plot(z[beyond], rows[beyond], "X", color=COLOURS[1], label="data, out of reach")
+    for limit in (-threshold, threshold):
+        ax.axvline(limit, color=GREY, linestyle="--", linewidth=1)
+    ax.set_yticks(rows, [short(labels[index], 48) for index in shown])
+    ax.grid(axis="y", color="0.93")
+    ax.set_axisbelow(True)
+    which = f" (furthest {len(shown)} of {len(labels)})" if len(shown) < len(labels) else ""
+    ax.set(xlabel=f"standard deviations from the replicates' mean{which}")
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return ax

@@ -1,0 +1,1 @@
+"""Findings in plain sentences, and the HTML report that opens with them."""

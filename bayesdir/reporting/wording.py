@@ -1,0 +1,37 @@
+"""How a report names families, shares and lists."""
+
+from collections.abc import Sequence
+
+_FAMILIES = {
+    "dirichlet": "Dirichlet",
+    "dirichlet_multinomial": "Dirichlet-multinomial",
+    "generalized_dirichlet": "generalized Dirichlet",
+}
+
+
+def family_name(name: str) -> str:
+    """Return a family's name as prose has it."""
+    return _FAMILIES.get(name, name)
+
+
+def percent(share: float) -> str:
+    """Print a share, with more digits near 0 and 1 so that neither is claimed falsely.
+
+    >>> percent(0.6), percent(0.032), percent(2e-6), percent(0.9996), percent(1)
+    ('60%', '3.2%', 'under 0.01%', 'over 99.9%', '100%')
+    """
+    if 0 < share < 1e-4:
+        return "under 0.01%"
+    if 0.999 < share < 1 - 1e-12:
+        return "over 99.9%"
+    return f"{share:.1%}" if 0.99 < share <= 0.999 else f"{float(f'{100 * share:.2g}'):g}%"
+
+
+def joined(items: Sequence[object]) -> str:
+    """Join items as a sentence lists them.
+
+    >>> joined(["sand", "silt", "clay"])
+    'sand, silt and clay'
+    """
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last

@@ -1,0 +1,259 @@
+"""The pictures of a fitted mixture, which `fit.plot(kind)` draws."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesdir import plots
+from bayesdir.arrays import Floats
+from bayesdir.errors import DataError
+from bayesdir.families import Rows
+from bayesdir.plots.style import COLOURS
+from bayesdir.results.fit import MixtureFit
+from bayesdir.results.point import PointFit
+from bayesdir.results.posterior import Posterior
+from bayesdir.results.process import DPPosterior
+from bayesdir.results.thinning import some_positions, some_rows
+from bayesdir.tables import Table
+
+_PROJECTED_PARTS = 200
+_COCLUSTERED_ROWS = 400
+_SIMULATED_ROWS = 20_000
+_FEWEST_RANKED_DRAWS = 20
+
+
+def plot_kinds(fit: MixtureFit) -> list[str]:
+    """Return the kinds of plot that suit a fit. The first is what "auto" draws.
+
+    >>> import bayesdir as bd
+    >>> plot_kinds(bd.Mixture(1).fit_em(bd.datasets.load("skye_lavas")))
+    ['ternary', 'scatter', 'density', 'profiles', 'heatmap', 'trace']
+    """
+    kind, sampled, process = (
+        fit.table.kind,
+        isinstance(fit, Posterior),
+        isinstance(fit, DPPosterior),
+    )
+    dimensions = len(fit.parts) - (kind != "real")
+    suits = {
+        "histogram": dimensions == 1,
+        "ternary": dimensions == 2 and kind != "real",
+        "scatter": dimensions > 1,
+        "density": dimensions == 2 and kind == "proportions",
+        "profiles": True,
+        "heatmap": True,
+        "trace": True,
+        "rank": isinstance(fit, Posterior) and _can_rank(fit),
+        "prior": sampled,
+        "sticks": process,
+        "clusters": process,
+        "coclustering": process,
+    }
+    return [name for name, suitable in suits.items() if suitable]
+
+
+def plot_fit(fit: MixtureFit, kind: str = "auto", ax: Any = None) -> Any:
+    """Draw one of `plot_kinds(fit)`, and return the axes."""
+    kinds = plot_kinds(fit)
+    if kind not in ("auto", *kinds):
+        raise DataError(f"This fit has no {kind!r} plot. Choose from auto, {', '.join(kinds)}.")
+    return _DRAW[kinds[0] if kind == "auto" else kind](fit, ax)
+
+
+def _can_rank(fit: Posterior) -> bool:
+    values = fit.statistics["table_log_likelihood"]
+    return len(values) > 1 and values.shape[1] >= _FEWEST_RANKED_DRAWS and np.ptp(values) > 0
+
+
+def _points(fit: MixtureFit, table: Table) -> tuple[Any, Table]:
+    """Return rows as they are drawn, which for counts is as shares, and the rows that have any."""
+    if table.kind != "counts":
+        return fit.family.observed(table.values), table
+    table = table.take(np.flatnonzero(table.values @ np.ones(table.n_parts)))
+    counts = table.dense()
+    return counts / counts.sum(axis=1, keepdims=True), table
+
+
+def _at(fit: MixtureFit, points: Floats) -> Rows:
+    return fit.family.prepare(points, np.ones(len(points)))
+
+
+def _component_densities(fit: MixtureFit, points: Floats, draws: int) -> Floats:
+    """Return weight times density (k, points), averaged over some of the posterior's draws."""
+    mixtures = fit.mixtures
+    if isinstance(fit, Posterior):
+        mixtures = fit.component_draws.reshape(-1, *fit.component_draws.shape[2:])
+        mixtures = mixtures[:: max(1, len(mixtures) // draws)]
+    total = np.zeros((fit.k, len(points)))
+    for log_density, memberships in fit.evaluate(_at(fit, points), mixtures):
+        total += np.exp(log_density) * memberships
+    return total / len(mixtures)
+
+
+def _histogram(fit: MixtureFit, ax: Any) -> Any:
+    points, table = _points(fit, fit.table)
+    values, real, band = points[:, 0], table.kind == "real", None
+    margin = 0.08 * np.ptp(values) or 0.01
+    low, high = values.min() - margin, values.max() + margin
+    low, high = (low, high) if real else (max(low, 0.0), min(high, 1.0))
+    if table.kind == "counts":
+        x, components = _simulated_densities(fit, table, low, high)
+    else:
+        x = low + (high - low) * (np.arange(500) + 0.5) / 500
+        grid = x[:, None] if real else np.column_stack([x, 1 - x])
+        components = _component_densities(fit, grid, 400)
+        if isinstance(fit, Posterior):
+            curves = np.exp([density for density, _ in fit.evaluate(_at(fit, grid))])
+            band = np.quantile(curves, [0.05, 0.95], axis=0).T
+            # A process has sticks beyond its summary clusters, and the mixture includes them.
+            components *= curves.mean(axis=0) / np.maximum(components.sum(axis=0), 1e-300)
+    quantity = fit.parts[0] if real else f"share of {fit.parts[0]}"
+    return plots.plot_histogram(values, x, components, quantity, band, table.weights, ax)
+
+
+def _simulated_densities(
+    fit: MixtureFit, table: Table, low: float, high: float
+) -> tuple[Floats, Floats]:
+    """Counts have no density of shares, so bin rows that are drawn with the observed totals."""
+    rng = np.random.default_rng(0)
+    totals = rng.choice(table.values @ np.ones(2), _SIMULATED_ROWS)
+    draws = fit.component_draws if isinstance(fit, Posterior) else fit.mixtures[None]
+    draws = draws.reshape(-1, *draws.shape[2:])
+    chosen = draws[rng.integers(len(draws), size=_SIMULATED_ROWS)]
+    step = max((high - low) / 40, 1 / np.median(totals))
+    edges = np.arange(np.floor(low / step) - 0.5, high / step + 1) * step
+    curves = [
+        np.histogram(
+            fit.family.sample(chosen[:, j, 1:], totals, rng)[:, 0] / totals,
+            edges,
+            weights=np.exp(chosen[:, j, 0]),
+        )[0]
+        for j in range(fit.k)
+    ]
+    return edges[:-1] + step / 2, np.array(curves) / (_SIMULATED_ROWS * step)
+
+
+def has_outlines(fit: MixtureFit) -> bool:
+    """Say whether the ternary plot outlines the components."""
+    return fit.table.kind == "proportions" and fit.k <= len(COLOURS)
+
+
+def _ternary(fit: MixtureFit, ax: Any) -> Any:
+    points, table = _points(fit, some_rows(fit.table))
+    densities = (lambda grid: _component_densities(fit, grid, 200)) if has_outlines(fit) else None
+    return plots.plot_ternary(points, fit.parts, np.asarray(fit.predict(table)), densities, ax)
+
+
+def _density(fit: MixtureFit, ax: Any) -> Any:
+    def logpdf(grid: Floats) -> Floats:
+        table = replace(fit.table, values=grid, row_names=pd.RangeIndex(len(grid)), weights=None)
+        return np.asarray(fit.score_samples(table))
+
+    points = _points(fit, some_rows(fit.table, 500))[0]
+    return plots.plot_simplex_density(logpdf, fit.parts, points, ax)
+
+
+def _scatter(fit: MixtureFit, ax: Any) -> Any:
+    table = some_rows(fit.table)
+    groups = np.asarray(fit.predict(table))
+    if table.n_parts == 2:
+        return plots.plot_scatter(table.values, fit.parts, groups, ax)
+    embedded = fit.family.embed(table.values)
+    largest = np.argsort(-np.ones(table.n_rows) @ embedded**2)[:_PROJECTED_PARTS]
+    centred = embedded[:, largest].toarray() if sparse.issparse(embedded) else embedded[:, largest]
+    centred = centred - centred.mean(axis=0)
+    variances, directions = np.linalg.eigh(centred.T @ centred)
+    shares = variances[::-1] / max(variances.sum(), 1e-300)
+    space = "standardised values" if table.kind == "real" else "root shares"
+    labels = [
+        f"first principal axis of the {space} ({shares[0]:.0%} of their variance)",
+        f"second axis ({abs(shares[1]):.0%})",
+    ]
+    return plots.plot_scatter(centred @ directions[:, :-3:-1], labels, groups, ax)
+
+
+def _profiles(fit: MixtureFit, ax: Any) -> Any:
+    means = fit.profiles().to_numpy()
+    ends: Any = [None] * fit.k
+    if isinstance(fit, Posterior):
+        ends = np.moveaxis(np.quantile(fit.profile_draws(), [0.055, 0.945], axis=0), 0, -1)
+    series = {f"component {j}": (means[j], ends[j]) for j in range(fit.k)}
+    real = fit.table.kind == "real"
+    ax = plots.plot_intervals(series, fit.parts, "mean" if real else "mean share", ax)
+    if not real and means.min() > 0 and means.max() > 30 * np.median(means):
+        ax.set_xscale("log")
+    return ax
+
+
+def _heatmap(fit: MixtureFit, ax: Any) -> Any:
+    profiles = fit.profiles().to_numpy()
+    if fit.table.kind == "real":
+        return plots.plot_heatmap(fit.family.embed(profiles), fit.parts, "standardised mean", ax)
+    return plots.plot_heatmap(profiles, fit.parts, ax=ax)
+
+
+def _trace(fit: Any, ax: Any) -> Any:
+    if isinstance(fit, PointFit):
+        names = {"ml": "log-likelihood", "map": "log posterior", "variational": "variational bound"}
+        return plots.plot_em_trace(fit.trace, names[fit.method], ax)
+    return plots.plot_chains(fit.statistics["table_log_likelihood"], "log-likelihood", ax)
+
+
+def _rank(fit: Posterior, ax: Any) -> Any:
+    return plots.plot_ranks(fit.statistics["table_log_likelihood"], "log-likelihood", ax)
+
+
+def _prior(fit: Posterior, ax: Any) -> Any:
+    """Show the precision where there is one, and else the mean that differs most."""
+    family = fit.family
+    prior = family.draw_prior(np.random.default_rng(0), 2000)
+    precise = "precision" in family.derived(prior[:1])
+    if precise:
+        theta = fit.component_draws[..., 1:].reshape(-1, family.size)
+        before, after = (family.derived(each)["precision"] for each in (prior, theta))
+        quantity = "precision"
+    else:
+        draws = fit.profile_draws()
+        part = family.embed(draws.mean(axis=0)).std(axis=0).argmax()
+        before, after = family.profile(prior)[:, part], draws[..., part]
+        quantity = f"mean of {fit.parts[part]}"
+    heaviest = after.reshape(-1, fit.k).T[: 2 * len(COLOURS)]
+    posteriors = {f"component {j}": values for j, values in enumerate(heaviest)}
+    ax = plots.plot_prior_posterior(before, posteriors, quantity, ax)
+    ax.set_xscale("log" if precise else "linear")
+    return ax
+
+
+def _sticks(fit: DPPosterior, ax: Any) -> Any:
+    return plots.plot_sticks(np.exp(fit.draws[..., 0]).reshape(-1, fit.truncation), ax)
+
+
+def _clusters(fit: DPPosterior, ax: Any) -> Any:
+    counts = fit.statistics["n_clusters"].ravel().astype(int)
+    return plots.plot_mass(np.bincount(counts) / len(counts), "occupied clusters", ax)
+
+
+def _coclustering(fit: DPPosterior, ax: Any) -> Any:
+    rows = some_positions(fit.table, _COCLUSTERED_ROWS)
+    clusters = np.asarray(fit.predict(fit.table.take(rows)))
+    return plots.plot_coclustering(fit.coclustering(rows).to_numpy(), clusters, ax)
+
+
+_DRAW: dict[str, Callable[[Any, Any], Any]] = {
+    "histogram": _histogram,
+    "ternary": _ternary,
+    "scatter": _scatter,
+    "density": _density,
+    "profiles": _profiles,
+    "heatmap": _heatmap,
+    "trace": _trace,
+    "rank": _rank,
+    "prior": _prior,
+    "sticks": _sticks,
+    "clusters": _clusters,
+    "coclustering": _coclustering,
+}
