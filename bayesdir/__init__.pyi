@@ -2,35 +2,35 @@ from .errors import DataError as DataError
 from .errors import FitWarning as FitWarning
 
 __version__: str
+from . import applications as applications
+from . import datasets as datasets
+from . import graphs as graphs
+from . import plots as plots
+from . import sklearn as sklearn
 from .distributions.dirichlet import Dirichlet as Dirichlet
 from .distributions.dirichlet_multinomial import DirichletMultinomial as DirichletMultinomial
 from .distributions.generalized_dirichlet import GeneralizedDirichlet as GeneralizedDirichlet
 from .distributions.generalized_dirichlet_multinomial import (
     GeneralizedDirichletMultinomial as GeneralizedDirichletMultinomial,
 )
-from .processes.restaurant import ChineseRestaurant as ChineseRestaurant
-from . import datasets as datasets
-from .tables import read_table as read_table
-from .processes.dirichlet_process import DirichletProcess as DirichletProcess
-from .processes.urn import PolyaUrn as PolyaUrn
 from .families.alpha_priors import GammaPrior as GammaPrior
 from .families.alpha_priors import LogisticNormalPrior as LogisticNormalPrior
 from .families.alpha_priors import MeanPrecisionPrior as MeanPrecisionPrior
 from .families.normal import NormalPrior as NormalPrior
+from .models.conjugate import Conjugate as Conjugate
+from .models.hierarchical import Hierarchical as Hierarchical
+from .models.loading import load as load
 from .models.mixture import Mixture as Mixture
 from .models.process import DPMixture as DPMixture
+from .processes.dirichlet_process import DirichletProcess as DirichletProcess
+from .processes.restaurant import ChineseRestaurant as ChineseRestaurant
+from .processes.urn import PolyaUrn as PolyaUrn
+from .reporting.page import report as report
 from .results.point import PointFit as PointFit
 from .results.posterior import Posterior as Posterior
 from .results.process import DPPosterior as DPPosterior
-from .models.conjugate import Conjugate as Conjugate
-from .models.hierarchical import Hierarchical as Hierarchical
+from .tables import read_table as read_table
+from .workflow.bouguila import bouguila as bouguila
 from .workflow.checking import check as check
 from .workflow.comparison import compare as compare
 from .workflow.selection import select_k as select_k
-from . import graphs as graphs
-from . import sklearn as sklearn
-from .workflow.bouguila import bouguila as bouguila
-from .models.loading import load as load
-from .reporting.page import report as report
-from . import plots as plots
-from . import applications as applications

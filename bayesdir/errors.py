@@ -14,4 +14,6 @@ class FitWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `FitWarning` that points at the caller's line, not at ours."""
-    warnings.warn(message, FitWarning, stacklevel=2, skip_file_prefixes=(str(Path(__file__).parent),))
+    warnings.warn(
+        message, FitWarning, stacklevel=2, skip_file_prefixes=(str(Path(__file__).parent),)
+    )

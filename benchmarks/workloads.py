@@ -1,6 +1,7 @@
 """Synthetic tables for benchmarks and studies."""
 
 import numpy as np
+from scipy import sparse, stats
 
 
 def mix(n, d, k, seed=0):
@@ -17,3 +18,45 @@ def mix(n, d, k, seed=0):
     gammas = rng.standard_gamma(alpha[rng.choice(k, n, p=weights)])
     gammas /= gammas.sum(axis=1, keepdims=True)
     return gammas, weights, alpha
+
+
+# The three Beta mixtures of Bouguila, Ziou and Vaillancourt (2004): bins, weights and alphas.
+HISTOGRAMS = {
+    "I": (100, [0.33, 0.34, 0.33], [[8, 2], [80, 80], [2, 8]]),
+    "II": (255, [0.5, 0.5], [[2, 8], [5, 5]]),
+    "III": (255, [0.75, 0.15, 0.10], [[2, 8], [20, 20], [8, 2]]),
+}
+
+
+def histogram_bins(name):
+    """Return the midpoints of a histogram's bins, and the share of its mass at each."""
+    bins, weights, alpha = HISTOGRAMS[name]
+    midpoints = (np.arange(bins) + 0.5) / bins
+    density = stats.beta.pdf(midpoints[:, None], *np.transpose(alpha)) @ weights
+    return midpoints, density / density.sum()
+
+
+def histogram_sample(name, n, seed=0):
+    """Return n draws from one of the Beta mixtures."""
+    _, weights, alpha = HISTOGRAMS[name]
+    rng = np.random.default_rng(seed)
+    return rng.beta(*np.array(alpha)[rng.choice(len(weights), n, p=weights)].T)
+
+
+def sparse_counts(n, d, k, seed=0, depth=1000, spread=0.8, precision=40):
+    """Return n rows of taxon-like counts from k Dirichlet-multinomials, and the true labels.
+
+    Abundances are log-normal over several orders of magnitude, so most cells are zero. Each
+    component scales every abundance by its own log-normal factor.
+    """
+    rng = np.random.default_rng(seed)
+    means = np.exp(2.5 * rng.standard_normal(d) + spread * rng.standard_normal((k, d)))
+    alpha = means / means.sum(axis=1, keepdims=True) * precision * rng.uniform(0.5, 1.5, (k, 1))
+    weights = np.arange(k + 1.0, 1, -1)
+    labels = rng.choice(k, n, p=weights / weights.sum())
+    totals = np.ceil(depth * rng.lognormal(0, 0.5, n)).astype(int)
+    rows = [
+        sparse.csr_array(rng.multinomial(total, rng.dirichlet(alpha[label]))[None])
+        for total, label in zip(totals, labels, strict=True)
+    ]
+    return sparse.vstack(rows, format="csr"), labels

@@ -5,6 +5,7 @@ modules import the library inside their functions, so that `--help` answers at o
 """
 
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,7 +15,12 @@ from bayesdir.cli.parsing import Parser
 from bayesdir.cli.printing import plain_warnings, tell
 from bayesdir.errors import DataError
 
-SUBCOMMANDS = []
+SUBCOMMANDS = [
+    "fit",
+    "predict",
+    "report",
+    "update",
+]
 
 _EXAMPLES = """
 bayesdir fit --example arctic_lake --out report.html
@@ -45,8 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         args = build_parser().parse_args(words)
-        args.words = words
-        with plain_warnings():
+        args.command = shlex.join(["bayesdir", *words])
+        with plain_warnings() as args.warnings:
             args.run(args)
         sys.stdout.flush()
     except DataError as error:

@@ -3,9 +3,11 @@
 import json
 import math
 import re
+import shutil
 import sys
+import textwrap
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -45,15 +47,24 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def plain_warnings() -> Iterator[None]:
-    """Print each distinct warning once, as a plain line."""
-    seen: set[str] = set()
+def plain_warnings() -> Iterator[list[str]]:
+    """Print each distinct warning once, as a plain line, and yield the list that collects them."""
+    seen: list[str] = []
 
     def show(message: Warning | str, *details: Any, **more: Any) -> None:
         if str(message) not in seen:
-            seen.add(str(message))
+            seen.append(str(message))
             tell(f"Warning: {message}")
 
     with warnings.catch_warnings():
         warnings.showwarning = show
-        yield
+        yield seen
+
+
+def paragraphs(lines: Iterable[str]) -> str:
+    """Return sentences, each on a new line, wrapped to the terminal if there is one."""
+    if not sys.stdout.isatty():
+        return "\n".join(lines)
+    width = min(shutil.get_terminal_size().columns, 100)
+    wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, lines))

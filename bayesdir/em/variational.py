@@ -13,22 +13,25 @@ from bayesdir.em.objective import Objective, PointWeights
 from bayesdir.families import Family, Rows
 from bayesdir.families.base import Values
 
-_CANDIDATES, _MOST_CYCLES = 4, 2000
+_MOST_CYCLES = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
 class StickFactors(PointWeights):
     """q(V_j) = Beta(1 + N_j, c + N_later), as in Blei and Jordan (2006), from the sizes N.
 
+    The sizes are those of the first sticks; the labels' factor gives the others no rows.
     With no `concentration` it is Gamma(1, 1) a priori, and c is the mean of its Gamma factor.
     """
 
+    sticks: int
     concentration: float | None
     may_be_empty: ClassVar[bool] = True
 
     def factors(self, log_sizes: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the two Beta parameters (batch, sticks - 1), and c (batch, 1)."""
-        sizes = np.exp(log_sizes)
+        sizes = np.zeros((len(log_sizes), self.sticks))
+        sizes[:, : log_sizes.shape[1]] = np.exp(log_sizes)
         taken, later = 1 + sizes[:, :-1], np.cumsum(sizes[:, :0:-1], axis=1)[:, ::-1]
         c = np.full((len(sizes), 1), self.concentration or 1.0)
         for _ in range(0 if self.concentration else 30):
@@ -43,43 +46,35 @@ class StickFactors(PointWeights):
         """Return E ln weights, and minus the divergence of the factors from their priors."""
         a, b, c = self.factors(log_sizes)
         log_taken, log_left = digamma(a) - digamma(a + b), digamma(b) - digamma(a + b)
-        expected = np.zeros(log_sizes.shape)
+        expected = np.zeros((len(log_sizes), self.sticks))
         expected[:, :-1] = log_taken
         expected[:, 1:] += np.cumsum(log_left, axis=1)
         bound = (betaln(a, b) - (a - 1) * log_taken - b * log_left).sum(axis=1)
-        sticks, total_left = log_sizes.shape[1], log_left.sum(axis=1)
+        sticks, total_left = self.sticks, log_left.sum(axis=1)
+        expected = expected[:, : log_sizes.shape[1]].copy()
         if self.concentration:
             return expected, bound + (sticks - 1) * np.log(c[:, 0]) + c[:, 0] * total_left
         return expected, bound + gammaln(sticks) - sticks * np.log1p(-total_left)
 
     def mean_weights(self, log_sizes: Floats) -> Floats:
-        """Return E weights for one mixture."""
+        """Return E weights of the sticks in use, for one mixture."""
         a, b, _ = (each[0] for each in self.factors(log_sizes[None]))
-        return np.append(a / (a + b), 1) * np.append(1, np.cumprod(b / (a + b)))
+        weights = np.append(a / (a + b), 1) * np.append(1, np.cumprod(b / (a + b)))
+        return weights[: len(log_sizes)]
 
 
 def fit_sticks(
-    family: Family,
-    rows: Rows,
-    values: Values,
-    sticks: int,
-    concentration: float | None,
-    rng: np.random.Generator,
-) -> list[Run]:
-    """Climb the bound from finite mixtures of several sizes; return the runs, best first.
+    family: Family, rows: Rows, values: Values, factors: StickFactors, rng: np.random.Generator
+) -> Run:
+    """Climb the bound with as many sticks in use as the evidence supports.
 
     Point estimates of the components pay nothing for their freedom, so the bound alone would
-    favour spurious clusters. The starts are therefore ranked by their Laplace evidence, and
-    that order is kept.
+    fill spare sticks with chance clusters. Laplace's method, which does charge them, decides.
     """
-    modes = ladder(Objective(family, rows), rows, values, min(sticks, len(rows)), rng)
-    objective = Objective(family, rows, StickFactors(concentration=concentration))
-    runs = []
-    for mode in modes[:_CANDIDATES]:
-        statistics = np.zeros((1, sticks, rows.width))
-        statistics[0, : len(mode.state)] = mode.statistics[np.argsort(-mode.statistics[:, 0])]
-        tolerance = max(1e-7 * rows.unit, 1e-11 * rows.total_weight)
-        runs += climb(objective, objective.maximize(statistics), tolerance, _MOST_CYCLES)
-        if not runs[-1].collapsed:
-            break
-    return sorted(runs, key=lambda run: run.collapsed)
+    most = min(factors.sticks, len(rows))
+    statistics = ladder(Objective(family, rows), rows, values, most, rng)[0].statistics
+    objective = Objective(family, rows, factors)
+    start = objective.maximize(statistics[None, np.argsort(-statistics[:, 0])])
+    return climb(objective, start, max(1e-7 * rows.unit, 1e-11 * rows.total_weight), _MOST_CYCLES)[
+        0
+    ]

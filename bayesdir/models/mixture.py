@@ -45,7 +45,7 @@ class Mixture(MixtureModel):
     >>> import bayesdir as bd
     >>> em = bd.Mixture(2).fit_em(bd.datasets.load("arctic_lake"))
     >>> em.weights.round(2), em.alpha.shape
-    (array([0.6, 0.4]), (2, 3))
+    (array([0.67, 0.33]), (2, 3))
     """
 
     def __init__(

@@ -124,9 +124,11 @@ class DPMixture(MixtureModel):
     ) -> PointFit:
         began = time.perf_counter()
         prior, rows = self.weight_prior(family, table), prepare(family, table)
-        factors = StickFactors(concentration=None if prior.learned else prior.concentration)
+        factors = StickFactors(
+            sticks=prior.k, concentration=None if prior.learned else prior.concentration
+        )
         rng = np.random.default_rng(seed)
-        run = fit_sticks(family, rows, table.values, prior.k, factors.concentration, rng)[0]
+        run = fit_sticks(family, rows, table.values, factors, rng)
 
         sizes, weights = run.statistics[:, 0] / rows.unit, factors.mean_weights(run.state[:, 0])
         occupied = np.flatnonzero(sizes >= min(0.5, sizes.max()))
@@ -137,7 +139,7 @@ class DPMixture(MixtureModel):
         details = {
             "bound": run.value,
             "concentration": factors.factors(run.state[None, :, 0])[2].item(),
-            "last_stick_rows": float(sizes[-1]),
+            "last_stick_rows": float(sizes[-1]) if len(sizes) == prior.k else 0.0,
         }
         found = Estimate(
             "variational", state, state, np.zeros((len(state), table.n_parts), dtype=bool),

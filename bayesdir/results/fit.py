@@ -154,11 +154,11 @@ class MixtureFit(Displayed):
             table["precision"] = self.alpha.sum(axis=1)
         return pd.concat([table, profiles], axis=1)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the fit in the way that suits its number of parts, and return the axes."""
+    def plot(self, kind: str = "auto", ax: Any = None) -> Any:
+        """Draw the fit and return the axes. "auto" picks what suits its number of parts."""
         from bayesdir.results.plotting import plot_fit
 
-        return plot_fit(self, ax)
+        return plot_fit(self, kind, ax)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit and its table to a netCDF file, which `bd.load` and ArviZ open."""

@@ -80,6 +80,14 @@ def label(criterion: str) -> str:
     return {"laplace": "Laplace", "cv": "cross-validation"}.get(criterion, criterion.upper())
 
 
+def criteria_of(fit: PointFit, **more: float) -> dict[str, Any]:
+    """Return a fit's row of a selection's table."""
+    scores = ("k", "log_likelihood", "aic", "bic", "mdl", "laplace")
+    facts = ("n_parameters", "starts_at_optimum", "converged", "collapsed")
+    first, last = ({name: getattr(fit, name) for name in names} for names in (scores, facts))
+    return first | more | last
+
+
 def select_k(
     data: Any,
     ks: Iterable[int] | None = None,
@@ -131,11 +139,10 @@ def select_k(
         while waiting:
             k = waiting.pop(0)
             fit = fits[k] = Mixture(k, family, **settings).estimate_on(bound, table, seed, estimate)
-            row = {name: getattr(fit, name) for name in ("k", "log_likelihood", *CRITERIA[:-1])}
+            scores = {}
             if fold_of is not None:
-                row["cv"] = np.nan if fit.collapsed else -cross_validate(fit, fold_of, seed).elpd
-            flags = ("n_parameters", "starts_at_optimum", "converged", "collapsed")
-            rows.append(row | {name: getattr(fit, name) for name in flags})
+                scores["cv"] = np.nan if fit.collapsed else -cross_validate(fit, fold_of, seed).elpd
+            rows.append(criteria_of(fit, **scores))
             selection = Selection(pd.DataFrame(rows).set_index("k"), fits, criterion)
             if ks is None and not waiting and selection.k == k < min(most, LARGEST_EXTENDED_K):
                 waiting.append(k + 1)

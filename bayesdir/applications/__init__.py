@@ -1,0 +1,5 @@
+"""Image summaries, skin detection and an open-vocabulary word model."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,15 @@
+from .colours import chromaticity as chromaticity
+from .colours import hsi_counts as hsi_counts
+from .images import ImageSummary as ImageSummary
+from .images import summarise_images as summarise_images
+from .pictures import read_image as read_image
+from .pictures import write_image as write_image
+from .regions import SkinDetection as SkinDetection
+from .skin import SkinModel as SkinModel
+from .skin import train_skin as train_skin
+from .skin_pixels import masked_pixels as masked_pixels
+from .skin_pixels import read_pixels as read_pixels
+from .word_study import WordStudy as WordStudy
+from .word_study import study_words as study_words
+from .words import WordStream as WordStream
+from .words import tokenise as tokenise

@@ -1,0 +1,17 @@
+"""Write a result's plot to a file."""
+
+import os
+from typing import Any
+
+from bayesdir.applications.pictures import check_image_name
+from bayesdir.results.atomic import atomic_write
+
+
+def save_plot(ax: Any, path: str | os.PathLike[str], dpi: int = 120) -> None:
+    """Write the figure of `ax` as PNG or JPEG, and close it."""
+    import matplotlib.pyplot as plt
+
+    check_image_name(path)
+    with atomic_write(path) as temporary:
+        ax.figure.savefig(temporary, dpi=dpi, bbox_inches="tight")
+    plt.close(ax.figure)

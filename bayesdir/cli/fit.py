@@ -1,0 +1,153 @@
+"""`bayesdir fit`: from a table to fitted mixtures, a summary and a report."""
+
+import argparse
+import re
+
+from bayesdir.cli.outputs import check_outputs, write_csv
+from bayesdir.cli.parsing import Subparsers, add_command, add_json, add_seed, whole_number
+from bayesdir.cli.reading import FILE_HELP, add_reading_options, overrides, read_example, read_file
+from bayesdir.errors import DataError, warn
+
+_DESCRIPTION = """\
+Fit a mixture to a table of proportions or counts. By default: choose the number of
+components k by EM, sample that mixture by MCMC, compare the two fits, and check the
+result against the data."""
+
+_EXAMPLES = """
+bayesdir fit --example arctic_lake --out report.html
+bayesdir fit samples.csv --k 3 --save fit.nc --memberships groups.csv
+bayesdir fit otus.tsv --k dp
+bayesdir fit assays.xlsx --columns Fe,Mg,Ca --close --method em --json
+"""
+
+
+def register(subparsers: Subparsers) -> None:
+    """Add the subcommand."""
+    parser = add_command(
+        subparsers, "fit", run, "fit a mixture to a table, by EM and MCMC", _EXAMPLES,
+        description=_DESCRIPTION, usage="bayesdir fit (FILE | --example NAME) [options]",
+    )  # fmt: skip
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("file", nargs="?", metavar="FILE", help=FILE_HELP)
+    source.add_argument(
+        "--example", metavar="NAME", help="a bundled table, such as arctic_lake, olive_oils, twins"
+    )
+
+    model = parser.add_argument_group("the model")
+    model.add_argument(
+        "--k",
+        type=_components,
+        help="components: a number, a range such as 2-6, or dp for a Dirichlet process "
+        "(default: 1-8, and on while the largest wins)",
+    )
+    model.add_argument(
+        "--family",
+        default="auto",
+        metavar="NAME",
+        help="dirichlet or generalized_dirichlet for proportions, dirichlet_multinomial or "
+        "multinomial for counts, or normal (default: the first that suits the table)",
+    )
+    model.add_argument(
+        "--zeros",
+        choices=("absent", "rounded"),
+        default="absent",
+        help="a zero proportion is an absent part (default), or a small value rounded down",
+    )
+
+    fitting = parser.add_argument_group("fitting")
+    fitting.add_argument(
+        "--method", choices=("both", "em", "mcmc"), default="both", help="(default: both)"
+    )
+    fitting.add_argument(
+        "--criterion",
+        choices=("auto", "aic", "bic", "mdl", "laplace", "cv"),
+        default="auto",
+        help="what chooses k (default: bic, and laplace for counts)",
+    )
+    fitting.add_argument(
+        "--estimate",
+        choices=("ml", "map"),
+        default="ml",
+        help="EM finds the maximum likelihood (default), or the posterior mode",
+    )
+    fitting.add_argument(
+        "--weights", metavar="COLUMN", help="how many times each row counts; needs --method em"
+    )
+    for option, default, meaning in (
+        ("--draws", 1000, "draws in each chain (default: 1000)"),
+        ("--chains", 4, "chains (default: 4)"),
+        ("--cores", None, "processes for the chains; the result does not depend on it"),
+    ):
+        fitting.add_argument(
+            option, type=whole_number(1), default=default, metavar="N", help=meaning
+        )
+    fitting.add_argument(
+        "--sampler",
+        choices=("auto", "nuts"),
+        default="auto",
+        help="bayesdir's own moves (default), or NUTS",
+    )
+    add_seed(fitting)
+
+    outputs = parser.add_argument_group("output")
+    for option, meaning in (
+        ("--out", "write a self-contained HTML report"),
+        ("--save", "save the posterior as netCDF, or the EM fit under --method em"),
+        ("--save-em", "save the EM fit as netCDF"),
+        ("--memberships", "write each row's component and probabilities as CSV"),
+    ):
+        outputs.add_argument(option, metavar="FILE", help=meaning)
+    add_json(outputs)
+    add_reading_options(parser)
+
+
+def _components(text: str) -> range | str:
+    if text.lower() == "dp":
+        return "dp"
+    found = re.fullmatch(r"(\d+)(?:-(\d+))?", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]):
+        raise argparse.ArgumentTypeError(
+            f"use a whole number from 1, a range such as 2-6, or dp, not {text!r}"
+        )
+    return range(int(found[1]), int(found[2] or found[1]) + 1)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Check the options, fit, write the files, and print the result."""
+    outputs = {
+        "--save": args.save,
+        "--save-em": args.save_em,
+        "--memberships": args.memberships,
+        "--out": args.out,
+    }
+    if args.weights is not None and args.method != "em":
+        raise DataError("MCMC takes no weights. Add --method em, or repeat the rows.")
+    if args.save_em and args.method == "mcmc":
+        raise DataError("--method mcmc makes no EM fit for --save-em. Use --save.")
+    check_outputs(outputs, [args.file])
+
+    from bayesdir.cli import summary
+    from bayesdir.cli.analysis import analyse
+    from bayesdir.cli.predict import memberships
+    from bayesdir.families import FamilyChoice
+
+    kind, given = FamilyChoice(args.family).kind, overrides(args) | {"weights": args.weights}
+    if args.file is None:
+        table = read_example(args.example, kind, given)
+    else:
+        table = read_file(args.file, kind, given)
+    found = analyse(table, args)
+
+    # Files come first, so that a reader who closes the pipe early still gets them.
+    if args.save:
+        found.fit.save(args.save)
+    if args.save_em and found.em:
+        found.em.save(args.save_em)
+    elif args.save_em:
+        warn(f"There is no EM fit, so {outputs.pop('--save-em')} was not written.")
+    if args.memberships:
+        write_csv(memberships(found.fit, table), args.memberships)
+    if args.out:
+        found.report(args.out, args.command)
+    written = [path for path in outputs.values() if path]
+    (summary.as_json if args.json else summary.as_text)(found, args.warnings, written)

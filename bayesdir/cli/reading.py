@@ -1,0 +1,99 @@
+"""The options that say how to read a table, and the reading itself."""
+
+import argparse
+import sys
+from io import BytesIO
+from typing import Any
+
+from bayesdir.errors import DataError
+
+FILE_HELP = "a CSV, TSV, xlsx, Parquet, QIIME or mothur table; - is standard input"
+
+# Each is the `read_table` keyword of the same name.
+_OVERRIDES: dict[str, dict[str, Any]] = {
+    "columns": {"metavar": "A,B,C", "help": "the columns that hold the parts"},
+    "transpose": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether each column is an observation",
+    },
+    "close": {"action": "store_true", "default": None, "help": "divide each row by its sum"},
+    "row_names": {"metavar": "COLUMN", "help": "the column that names the rows"},
+    "header": {"type": int, "metavar": "LINE", "help": "the line of column names; 0 for none"},
+    "sheet": {"help": "a workbook's sheet, by name or from 1"},
+    "delimiter": {
+        "type": lambda text: "\t" if text in ("tab", r"\t") else text,
+        "metavar": "CHAR",
+        "help": "what separates the cells, such as ';' or tab",
+    },
+    "decimal": {"metavar": "MARK", "help": "the decimal mark, '.' or ','"},
+    "encoding": {"metavar": "NAME", "help": "the text encoding, such as cp1251"},
+    "missing": {
+        "choices": ("error", "drop", "zero"),
+        "help": "refuse an empty cell (default), drop its row, or read it as 0",
+    },
+    "detection_limit": {
+        "type": float,
+        "metavar": "X",
+        "help": "the limit behind cells such as bdl; 0 makes them zeros",
+    },
+    "limit_fraction": {
+        "type": float,
+        "metavar": "X",
+        "help": "the share of its limit that replaces a cell such as <0.01 (default: 0.65)",
+    },
+}
+
+
+def add_reading_options(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> Any:
+    """Add the reader's overrides to a parser, and return their group."""
+    group = parser.add_argument_group("reading the table (worked out from the file by default)")
+    for name, settings in _OVERRIDES.items():
+        if name not in without:
+            group.add_argument(f"--{name.replace('_', '-')}", **settings)
+    return group
+
+
+def overrides(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the reader's overrides that were given."""
+    return {name: value for name in _OVERRIDES if (value := vars(args).get(name)) is not None}
+
+
+def read_example(name: str, kind: Any, given: dict[str, Any]) -> Any:
+    """Return a bundled table, validated. It knows its kind, unless the options say otherwise."""
+    from bayesdir import datasets
+    from bayesdir.datasets.catalogue import CATALOGUE
+
+    path = datasets.path(name)
+    entry = CATALOGUE[path.stem]
+    if entry.kind is None:
+        raise DataError(f"{name} is a text, not a table. Choose another example.")
+    if kind == "auto" and not given.get("close"):
+        kind = entry.kind
+    return read_file(str(path), kind, {"row_names": entry.row_names} | given)
+
+
+def read_file(path: str, kind: Any, given: dict[str, Any]) -> Any:
+    """Return a file's table, validated. `given` may also name a column of `weights`."""
+    from bayesdir.tables import read_labels, read_table, validate, wording
+
+    given = given | {"kind": kind}
+    if (column := given.pop("weights", None)) is None:
+        return validate(read_table(path, **given), kind)
+
+    piped = sys.stdin.buffer.read() if path == "-" else None
+
+    def read(reader: Any) -> Any:
+        return reader(path if piped is None else BytesIO(piped), **given)
+
+    frame = read(read_table)
+    if column in frame:
+        given["columns"] = list(frame.columns.drop(column))
+        frame = read(read_table)
+    labels = read(read_labels)
+    if column not in labels:
+        others = f"those beside the parts are {wording.listed(list(labels))}"
+        raise DataError(
+            f"There is no column {column!r} for --weights; "
+            f"{others if len(labels.columns) else 'every column is a part'}."
+        )
+    return validate(frame, kind, sample_weight=labels[column].to_numpy())

@@ -1,0 +1,1 @@
+"""Choosing, comparing and checking fits."""

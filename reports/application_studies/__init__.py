@@ -1,0 +1,1 @@
+"""The measurements behind reports/applications.md and reports/skin.md."""

@@ -1,0 +1,258 @@
+"""Simulation-based calibration of the mixture samplers (Talts et al. 2018).
+
+    python -m reports.calibration [--simulations 500]
+
+Parameters are drawn from a fixed prior and a table from them. If the sampler is right, the true
+value of any quantity has a uniform rank among its posterior draws.
+"""
+
+import argparse
+import multiprocessing
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+from threadpoolctl import threadpool_limits
+
+import bayesdir as bd
+from bayesdir.arrays import Floats
+from bayesdir.families import Family, FamilyChoice
+from bayesdir.mcmc.chain import Chain
+from bayesdir.mcmc.labels import set_labels
+from bayesdir.mcmc.starts import Survey
+from bayesdir.mcmc.state import State, Target
+from bayesdir.mcmc.weights import DirichletWeights, StickWeights, WeightPrior
+from bayesdir.progress import progress_bar
+from bayesdir.tables import Table
+
+TUNE, DRAWS, THINNING = 40, 7, 12
+FALSE_ALARM = 0.01
+
+_ALPHAS = bd.LogisticNormalPrior(centre=1.0, spread=0.8, log_precision=(3.0, 0.7))
+_SHARES, _COUNTS = [[0.2, 0.3, 0.5]], [[2, 3, 5]]
+# A family's name, its prior, and a row that gives it its columns and its optional parts.
+FAMILIES = {
+    "dirichlet": ("dirichlet", _ALPHAS, _SHARES),
+    "zero-adjusted": ("dirichlet", _ALPHAS, [[0.0, 0.0, 1.0]]),
+    "generalized_dirichlet": ("generalized_dirichlet", _ALPHAS, _SHARES),
+    "dirichlet_multinomial": ("dirichlet_multinomial", _ALPHAS, _COUNTS),
+    "multinomial": ("multinomial", bd.Dirichlet([1.0, 2.0, 1.5]), _COUNTS),
+    "normal": ("normal", bd.NormalPrior(strength=0.3, dof=5), [[0.0, 0.0]]),
+}
+
+
+def fixed_family(name: str, prior: object, rows: list) -> Family:
+    """Return a family whose prior and columns owe nothing to the simulated table."""
+    choice, values = FamilyChoice(name, prior), np.array(rows, dtype=float)
+    assert choice.kind != "auto"
+    parts = tuple(map(str, range(values.shape[1])))
+    return choice.bind(Table(values, choice.kind, parts, pd.RangeIndex(len(values))))
+
+
+def draw_joint(
+    family: Family, weights: WeightPrior, rows: int, rng: np.random.Generator
+) -> tuple[Target, State, Floats]:
+    """Draw a state from the prior and a table from it, so the state is an exact posterior draw."""
+    concentration = rng.exponential() if weights.learned else weights.concentration
+    if isinstance(weights, StickWeights):
+        log_left = -rng.standard_exponential(weights.k - 1) / concentration
+        log_weights = np.append(np.log(-np.expm1(log_left)), 0) + np.append(0, log_left.cumsum())
+    else:
+        log_weights = bd.Dirichlet(np.full(weights.k, concentration)).sample_log(seed=rng)
+    state = State.unlabelled(log_weights, family.draw_prior(rng, weights.k), concentration)
+    labels = np.argmax(log_weights + rng.gumbel(size=(rows, weights.k)), axis=1)
+    # The families normalise their gamma variates as logs wherever those could underflow.
+    values = family.sample(state.theta[labels], rng.integers(5, 40, rows).astype(float), rng)
+    target = Target(family, weights, family.prepare(values, np.ones(rows)))
+    set_labels(target, state, labels)
+    return target, state, values
+
+
+def log_densities(target: Target, state: State) -> Floats:
+    """Return the log density of each row under the state's mixture."""
+    coefficients = target.family.coefficients(state.theta, target.rows.layout)
+    coefficients[:, 0] += state.log_weights
+    return target.rows.posterior(coefficients)[0]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A family under one prior on the weights. A wrong sampler counts every row twice."""
+
+    family: str
+    process: bool
+    wrong: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.family}, {'DP' if self.process else 'finite'}" + ", wrong" * self.wrong
+
+
+CASES = [Case(*pair) for pair in product(FAMILIES, (False, True))]
+WRONG = Case("dirichlet", process=False, wrong=True)
+
+
+def _quantities(target: Target, state: State) -> dict[str, float]:
+    densities, weights = log_densities(target, state), np.exp(state.log_weights)
+    found = {
+        "log-likelihood": densities.sum(),
+        "density of one row": densities[0],
+        "largest weight": state.log_weights.max(),
+        "weighted coordinate": weights @ state.theta[:, 0],
+    }
+    if not target.finite:
+        found |= {"concentration": state.concentration, "clusters": np.count_nonzero(state.sizes)}
+    return found
+
+
+def simulate(case: Case, index: int) -> dict[str, int]:
+    """Return the rank of each true quantity among one chain's draws, with ties broken at random."""
+    rng = np.random.default_rng([list(FAMILIES).index(case.family), case.process, index])
+    # The larger tables are nearly normal, which brings the moves without labels into play.
+    weights, rows = (
+        (StickWeights(8, learned=True), 15)
+        if case.process
+        else [(DirichletWeights(3), 15), (DirichletWeights(2, 4.0), 150)][index // 4 % 2]
+    )
+    target, truth, values = draw_joint(fixed_family(*FAMILIES[case.family]), weights, rows, rng)
+    sampled = replace(target, rows=replace(target.rows, weights=np.full(rows, 1.0 + case.wrong)))
+    chain = Chain(sampled, Survey.of(sampled, values, rng), index % 4, TUNE, rng)
+    draws = []
+    for step in range(1, TUNE + DRAWS * THINNING + 1):
+        state = chain.advance()
+        if step > TUNE and (step - TUNE) % THINNING == 0:
+            draws.append(_quantities(target, state))
+    ranks = {}
+    for name, true in _quantities(target, truth).items():
+        drawn = np.array([draw[name] for draw in draws])
+        ranks[name] = int((drawn < true).sum() + rng.integers((drawn == true).sum() + 1))
+    return ranks
+
+
+def rank_table(jobs: list[tuple[Case, int]], results: Iterable[dict[str, int]]) -> pd.DataFrame:
+    """Return the case, quantity and rank of every result."""
+    records = [
+        (str(case), *entry)
+        for (case, _), ranks in zip(jobs, results, strict=True)
+        for entry in ranks.items()
+    ]
+    return pd.DataFrame(records, columns=["case", "quantity", "rank"])
+
+
+_UNIFORM = np.arange(1, DRAWS + 1) / (DRAWS + 1)
+
+
+def _cumulative(ranks: pd.Series) -> Floats:
+    return np.bincount(ranks, minlength=DRAWS + 1).cumsum()[:-1]
+
+
+def p_values(table: pd.DataFrame) -> pd.Series:
+    """Test each point of each rank ECDF by the binomial, and allow for all of them (Bonferroni)."""
+
+    def smallest(ranks: pd.Series) -> float:
+        counts, law = _cumulative(ranks), binom(len(ranks), _UNIFORM)
+        return 2 * np.minimum(law.cdf(counts), law.sf(counts - 1)).min()
+
+    raw = table.groupby(["case", "quantity"], sort=False)["rank"].apply(smallest)
+    return (raw * len(raw) * DRAWS).clip(upper=1)
+
+
+def _figure(table: pd.DataFrame, comparisons: int, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(12, 10), layout="constrained")
+    axes = list(figure.subplots(4, 4, sharex=True).flat)
+    grid = np.linspace(0, 1, DRAWS + 2)
+    colours = {name: f"C{at}" for at, name in enumerate(table["quantity"].unique())}
+    lines = {}
+    for case, own in table.groupby("case", sort=False):
+        ax, count = axes.pop(0), own["quantity"].value_counts().max()
+        band = np.array(binom.interval(1 - FALSE_ALARM / comparisons, count, _UNIFORM)) / count
+        ax.fill_between(grid, *np.pad(band - _UNIFORM, [(0, 0), (1, 1)]), color="0.9")
+        for name, ranks in own.groupby("quantity", sort=False)["rank"]:
+            excess = np.pad(_cumulative(ranks) / len(ranks) - _UNIFORM, 1)
+            (lines[name],) = ax.plot(grid, excess, color=colours[name])
+        ax.set_title(str(case), fontsize=10)
+    for ax in axes:
+        ax.set_axis_off()
+    axes[-1].legend(lines.values(), lines, loc="center", frameon=False)
+    figure.supxlabel("Rank of the truth, as a share of the draws")
+    figure.supylabel("ECDF minus uniform")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=90)
+
+
+def write_report(table: pd.DataFrame, simulations: int, folder: Path) -> bool:
+    """Write the page and its figure; say whether every sampler passed and the wrong one failed."""
+    is_wrong = table["case"] == str(WRONG)
+    right = table[~is_wrong]
+    right = pd.concat([right, right.assign(case="all right samplers, pooled")])
+    ours, control = p_values(right), p_values(table[is_wrong])
+    _figure(
+        pd.concat([right, table[is_wrong]]), len(ours) * DRAWS, folder / "figures/calibration.png"
+    )
+    passed, caught = ours.min() > FALSE_ALARM, control.min() <= FALSE_ALARM
+    rows = [
+        f"| {case} | {own.idxmin()[1] if own.min() < 1 else ''} | {own.min():.2g} | "
+        f"{'passes' if own.min() > FALSE_ALARM else 'fails'} |"
+        for case, own in pd.concat([ours, control]).groupby("case", sort=False)
+    ]
+    page = f"""# Calibration of the mixture samplers
+
+Made by `python -m reports.calibration --simulations {simulations}`.
+
+**{"Every sampler passes" if passed else "A sampler FAILS"}, and the deliberately wrong one \
+{"fails" if caught else "was NOT caught"}.**
+
+Each of the {simulations} simulations of a case draws a mixture from a fixed prior and a table from
+that mixture. One chain starts as in `fit_mcmc`, tunes for {TUNE} steps and keeps {DRAWS} draws,
+{THINNING} steps apart. A right sampler ranks the truth uniformly among them. Finite mixtures have
+3 components on 15 rows or 2 on 150; the Dirichlet process has 8 sticks on 15 rows and learns its
+concentration. The wrong sampler counts every row twice.
+
+Every point of every rank ECDF is tested by the binomial. The p-values are multiplied by the number
+of tests ({len(ours) * DRAWS}, and {len(control) * DRAWS} for the wrong sampler), so right samplers
+fail with a chance of at most {FALSE_ALARM:.0%}. The grey bands hold the curves that pass.
+
+![Rank ECDFs minus the uniform](figures/calibration.png)
+
+| Case | Furthest quantity | Adjusted p | Verdict |
+|---|---|---|---|
+"""
+    (folder / "calibration.md").write_text(page + "\n".join(rows) + "\n", encoding="utf-8")
+    return bool(passed and caught)
+
+
+def _one_thread() -> None:
+    threadpool_limits(1)
+
+
+def main() -> None:
+    """Run every case on all cores, and exit with 1 unless the verdict is favourable."""
+    parser = argparse.ArgumentParser(description="Calibrate the mixture samplers by simulation.")
+    parser.add_argument("--simulations", type=int, default=500, help="for each case")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent, help="a folder")
+    options = parser.parse_args()
+    if options.simulations < 1:
+        parser.error("--simulations must be at least 1")
+    jobs = list(product([*CASES, WRONG], range(options.simulations)))
+    results: list[dict[str, int]] = []
+    context = multiprocessing.get_context("spawn")
+    with (
+        ProcessPoolExecutor(mp_context=context, initializer=_one_thread) as pool,
+        progress_bar("Simulating") as progress,
+    ):
+        for ranks in pool.map(simulate, *zip(*jobs, strict=True), chunksize=10):
+            results.append(ranks)
+            progress(len(results) / len(jobs))
+    favourable = write_report(rank_table(jobs, results), options.simulations, options.out)
+    print(f"{'Passed' if favourable else 'Failed'}: see {options.out / 'calibration.md'}")
+    raise SystemExit(not favourable)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""One small table for each kind of component and prior, with its density written from SciPy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+
+import bayesdir as bd
+from bayesdir.families import FamilyChoice
+from bayesdir.families.choice import prepare
+from bayesdir.tables import validate
+
+_rng = np.random.default_rng(0)
+SHARES = _rng.dirichlet([3, 5, 2, 4], 12)
+COUNTS = _rng.multinomial([0, 1, *_rng.integers(5, 60, 10)], _rng.dirichlet([1, 2, 0.5, 3], 12))
+REALS = _rng.normal(size=(12, 3)) @ [[1, 0.5, 0], [0, 2, 1], [0, 0, 30]] + [5, -3, 100]
+
+
+def _without(*cells):
+    values = SHARES.copy()
+    values[tuple(zip(*cells, strict=True))] = 0
+    return values / values.sum(axis=1, keepdims=True)
+
+
+SOME_ZEROS = _without((0, 1), (1, 3), (2, 1), (2, 3))
+ZEROS_ANYWHERE = _without((0, 0), (1, 1), (2, 2), (3, 3), (4, 0), (4, 1), (4, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    name: str
+    data: Any
+    prior: Any = None
+    zeros: str = "absent"
+
+    @property
+    def settings(self):
+        return {"family": self.name, "prior": self.prior, "zeros": self.zeros}
+
+    @cached_property
+    def table(self):
+        return validate(self.data, FamilyChoice(self.name).kind)
+
+    @cached_property
+    def family(self):
+        return FamilyChoice(self.name, self.prior, self.zeros).bind(self.table)
+
+    @cached_property
+    def rows(self):
+        return prepare(self.family, self.table)
+
+    def theta(self, count, seed=0):
+        """Return moderate coordinates, all different."""
+        return np.random.default_rng(seed).normal(0.5, 0.6, (count, self.family.size))
+
+    def reference(self, theta):
+        """Return the log density of each row under each component, (components, rows)."""
+        values = self.table.dense()
+        if self.zeros == "rounded":
+            filled = (values == 0) * 0.65 * np.where(values > 0, values, 1).min(axis=0)
+            values = values * (1 - filled.sum(axis=1, keepdims=True)) + filled
+        named, density = self.family.parameters(theta), _DENSITIES[self.name]
+        components = [{name: value[j] for name, value in named.items()} for j in range(len(theta))]
+        return np.array([[density(row, **own) for row in values] for own in components])
+
+
+def _dirichlet(x, alpha, presence=1.0):
+    present = x > 0
+    pattern = np.where(present, presence, 1 - presence).prod() / (1 - np.prod(1 - presence))
+    shares = stats.dirichlet.logpdf(x[present], alpha[present]) if present.sum() > 1 else 0.0
+    return np.log(pattern) + shares
+
+
+def _generalized_dirichlet(x, a, b):
+    rest = 1 - np.append(0, np.cumsum(x[:-2]))
+    return (stats.beta.logpdf(x[:-1] / rest, a, b) - np.log(rest)).sum()
+
+
+_DENSITIES = {
+    "dirichlet": _dirichlet,
+    "generalized_dirichlet": _generalized_dirichlet,
+    "dirichlet_multinomial": lambda x, alpha: stats.dirichlet_multinomial.logpmf(x, alpha, x.sum()),
+    "multinomial": lambda x, probabilities: stats.multinomial.logpmf(x, x.sum(), probabilities),
+    "normal": lambda x, mean, covariance: stats.multivariate_normal.logpdf(x, mean, covariance),
+}
+
+CASES = {
+    "dirichlet": Case("dirichlet", SHARES),
+    "mean_precision": Case("dirichlet", SHARES, bd.MeanPrecisionPrior([1, 2, 3, 1.5], (2.0, 0.8))),
+    "gamma": Case("dirichlet", SHARES, bd.GammaPrior([2, 1, 3, 1.5], 0.5)),
+    "some_zeros": Case("dirichlet", SOME_ZEROS),
+    "zeros_anywhere": Case("dirichlet", ZEROS_ANYWHERE),
+    "rounded": Case("dirichlet", SOME_ZEROS, zeros="rounded"),
+    "generalized": Case("generalized_dirichlet", SHARES),
+    "generalized_mean_precision": Case(
+        "generalized_dirichlet", SOME_ZEROS, bd.MeanPrecisionPrior([[1, 3], [2, 2], [4, 1]]), "rounded"
+    ),
+    "generalized_gamma": Case("generalized_dirichlet", SHARES, bd.GammaPrior(2.0, 0.3)),
+    "dirichlet_multinomial": Case("dirichlet_multinomial", COUNTS),
+    "sparse_dirichlet_multinomial": Case(
+        "dirichlet_multinomial", sparse.csr_array(COUNTS), bd.GammaPrior(1.0, 0.2)
+    ),
+    "multinomial": Case("multinomial", COUNTS),
+    "sparse_multinomial": Case("multinomial", sparse.csr_array(COUNTS), bd.Dirichlet([1, 2, 3, 0.7])),
+    "normal": Case("normal", REALS),
+    "normal_one_column": Case("normal", REALS[:, :1], bd.NormalPrior(4.0, 2.0, 0.5, 3)),
+}  # fmt: skip
+ONE_OF_EACH_LAW = (
+    "dirichlet", "some_zeros", "zeros_anywhere", "generalized", "dirichlet_multinomial",
+    "multinomial", "normal",
+)  # fmt: skip
+
+
+def each_case(*names):
+    """Run a test on the named cases, or on all."""
+    names = names or tuple(CASES)
+    return pytest.mark.parametrize("case", [CASES[name] for name in names], ids=names)
+
+
+def slopes(function, point, step=1e-5):
+    """Return central differences of a function of one vector, (inputs, ...)."""
+    shifts = step * np.eye(len(point))
+    return np.array([(function(point + s) - function(point - s)) / (2 * step) for s in shifts])
+
+
+def largest_z(samples, expected=0.0):
+    """Return how many standard errors the furthest column mean lies from its expectation."""
+    error = samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+    return np.max(np.abs(samples.mean(axis=0) - expected) / (error + 1e-12))
+
+
+def two_clusters(rows=120, seed=0):
+    """Return proportions from two distinct Dirichlets, two thirds from the first, and labels."""
+    labels = (np.arange(rows) % 3 == 0).astype(int)
+    gammas = np.random.default_rng(seed).gamma(np.array([[30, 8, 4], [4, 10, 30]])[labels])
+    return gammas / gammas.sum(axis=1, keepdims=True), labels
