@@ -20,6 +20,9 @@ SUBCOMMANDS = [
     "predict",
     "report",
     "update",
+    "images",
+    "skin",
+    "words",
 ]
 
 _EXAMPLES = """
