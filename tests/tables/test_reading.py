@@ -89,7 +89,7 @@ def test_layouts(read, content, parts, row_names, values):
         ("x,10,20\ny,3,9\nz,4,1\n", "names or data.*--header"),
         (MOTHUR + "0.05\tF3D0\t2\t6\t0\n", "several labels"),
         ("a,b\nx,y\n", "No column of numbers"),
-        (gzip.compress(b"a,b\n1,2\n")[:-9], "gzip file is damaged"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "gzip file is damaged"),
         (b"PAR1\0\0\0", "Parquet file is damaged"),
         (b"PK\x03\x04\0\0", "not a readable workbook"),
         (b"\x89HDF\r\n", "biom convert"),
