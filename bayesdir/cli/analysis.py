@@ -3,46 +3,20 @@
 import argparse
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import bayesdir as bd
 from bayesdir.errors import DataError, warn
 from bayesdir.models.base import announced
 from bayesdir.progress import progress_bar
+from bayesdir.reporting.analysis import Analysis
 from bayesdir.tables import Table, limits
-
-
-@dataclass
-class Analysis:
-    """What was found. A step that was not taken leaves None."""
-
-    em: Any = None
-    posterior: Any = None
-    selection: Any = None
-    comparison: Any = None
-    check: Any = None
-
-    @property
-    def fits(self) -> list[Any]:
-        """The EM fit and the posterior, as far as there are any."""
-        return [fit for fit in (self.em, self.posterior) if fit is not None]
-
-    @property
-    def fit(self) -> Any:
-        """The posterior, or else the EM fit."""
-        return self.fits[-1]
-
-    def report(self, path: str, command: str) -> None:
-        """Write the HTML report."""
-        evidence = {"selection": self.selection, "comparison": self.comparison, "check": self.check}
-        with progress_bar("Writing the report"):
-            bd.report(path, *self.fits, command=command, **evidence)
 
 
 def analyse(table: Table, args: argparse.Namespace) -> Analysis:
     """Take the steps that the options ask for."""
-    found, settings = Analysis(), {"family": args.family, "zeros": args.zeros}
+    settings = {"family": args.family, "zeros": args.zeros}
+    em = posterior = selection = comparison = check = None
     if args.method != "em":
         limits.check_draws(args.draws, args.chains)
     model: Any
@@ -51,28 +25,28 @@ def analyse(table: Table, args: argparse.Namespace) -> Analysis:
     elif args.k is not None and args.k[0] == args.k[-1]:
         model = bd.Mixture(args.k[0], **settings)
     else:
-        found.selection = _select(table, args, settings)
-        model = found.selection.best.model
+        selection = _select(table, args, settings)
+        model = selection.best.model
 
     if args.method != "mcmc":
         try:
-            found.em = _estimate(model, table, args, found.selection)
+            em = _estimate(model, table, args, selection)
         except DataError as error:
             if args.method == "em" or not str(error).startswith("No finite"):
                 raise
             warn(f"{error} Going on with MCMC alone.")
     if args.method != "em":
         run = (args.seed, args.draws, args.chains, args.cores, args.sampler)
-        found.posterior = _without_doubts(lambda: model.fit_mcmc(table, *run))
-        if found.posterior.draws[..., 0, 0].size < found.posterior.draws_asked:
+        posterior = _without_doubts(lambda: model.fit_mcmc(table, *run))
+        if posterior.draws[..., 0, 0].size < posterior.draws_asked:
             raise KeyboardInterrupt  # the library keeps the draws so far, but a command stops
-        announced(found.posterior)
+        announced(posterior)
 
-    if len(found.fits) == 2:
-        found.comparison = _if_possible("Comparing", lambda: bd.compare(found.fits, seed=args.seed))
-    if args.method != "em" or args.out:
-        found.check = _if_possible("Checking", lambda: bd.check(found.fit, args.seed))
-    return found
+    if em and posterior:
+        comparison = _if_possible("Comparing", lambda: bd.compare(em, posterior, seed=args.seed))
+    if posterior or args.out:
+        check = _if_possible("Checking", lambda: bd.check(posterior or em, args.seed))
+    return Analysis(em, posterior, selection, comparison, check)
 
 
 def _select(table: Table, args: argparse.Namespace, settings: dict[str, Any]) -> Any:

@@ -2,11 +2,14 @@
 
 import argparse
 import re
+from pathlib import Path
+from typing import Any
 
 from bayesdir.cli.outputs import check_outputs, write_csv
 from bayesdir.cli.parsing import Subparsers, add_command, add_json, add_seed, whole_number
 from bayesdir.cli.reading import FILE_HELP, add_reading_options, overrides, read_example, read_file
 from bayesdir.errors import DataError, warn
+from bayesdir.progress import progress_bar
 
 _DESCRIPTION = """\
 Fit a mixture to a table of proportions or counts. By default: choose the number of
@@ -62,7 +65,7 @@ def register(subparsers: Subparsers) -> None:
         "--criterion",
         choices=("auto", "aic", "bic", "mdl", "laplace", "cv"),
         default="auto",
-        help="what chooses k (default: bic, and laplace for counts)",
+        help="what chooses k (default: the one that suits the kind of table)",
     )
     fitting.add_argument(
         "--estimate",
@@ -73,13 +76,13 @@ def register(subparsers: Subparsers) -> None:
     fitting.add_argument(
         "--weights", metavar="COLUMN", help="how many times each row counts; needs --method em"
     )
-    for option, default, meaning in (
-        ("--draws", 1000, "draws in each chain (default: 1000)"),
-        ("--chains", 4, "chains (default: 4)"),
-        ("--cores", None, "processes for the chains; the result does not depend on it"),
+    for option, least, default, meaning in (
+        ("--draws", 25, 1000, "draws in each chain (default: 1000)"),
+        ("--chains", 1, 4, "chains (default: 4)"),
+        ("--cores", 1, None, "processes for the chains; the result does not depend on it"),
     ):
         fitting.add_argument(
-            option, type=whole_number(1), default=default, metavar="N", help=meaning
+            option, type=whole_number(least), default=default, metavar="N", help=meaning
         )
     fitting.add_argument(
         "--sampler",
@@ -140,14 +143,23 @@ def run(args: argparse.Namespace) -> None:
 
     # Files come first, so that a reader who closes the pipe early still gets them.
     if args.save:
-        found.fit.save(args.save)
+        found.lead.save(args.save)
     if args.save_em and found.em:
         found.em.save(args.save_em)
     elif args.save_em:
         warn(f"There is no EM fit, so {outputs.pop('--save-em')} was not written.")
     if args.memberships:
-        write_csv(memberships(found.fit, table), args.memberships)
+        write_csv(memberships(found.lead, table), args.memberships)
     if args.out:
-        found.report(args.out, args.command)
+        _report(found, args)
     written = [path for path in outputs.values() if path]
     (summary.as_json if args.json else summary.as_text)(found, args.warnings, written)
+
+
+def _report(found: Any, args: argparse.Namespace) -> None:
+    import bayesdir as bd
+
+    evidence = {"selection": found.selection, "comparison": found.comparison, "check": found.check}
+    title = None if args.file == "-" else args.example or Path(args.file).name
+    with progress_bar("Writing the report"):
+        bd.report(args.out, *found.fits, command=args.command, title=title, **evidence)

@@ -61,10 +61,10 @@ def plain_warnings() -> Iterator[list[str]]:
         yield seen
 
 
-def paragraphs(lines: Iterable[str]) -> str:
+def paragraphs(lines: Iterable[str], indent: int = 2) -> str:
     """Return sentences, each on a new line, wrapped to the terminal if there is one."""
     if not sys.stdout.isatty():
         return "\n".join(lines)
     width = min(shutil.get_terminal_size().columns, 100)
-    wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(width, subsequent_indent=" " * indent, break_on_hyphens=False)
     return "\n".join(map(wrapper.fill, lines))

@@ -4,31 +4,51 @@ from typing import Any
 
 import pandas as pd
 
-from bayesdir.cli.analysis import Analysis
 from bayesdir.cli.printing import paragraphs, print_json, say
-from bayesdir.results.display import number
+from bayesdir.reporting.analysis import Analysis
+from bayesdir.reporting.description import component_table, describe_clusters
+from bayesdir.reporting.trust import verdict
+from bayesdir.results.process import DPPosterior
+
+_MOST_PARTS = 8
 
 
 def as_text(found: Analysis, warned: list[str], written: list[str]) -> None:
-    """Print the findings, the components, and what was assumed. Warnings were printed already."""
-    from bayesdir.reporting.findings import findings
-
-    fit = found.fit
+    """Print what was assumed, the components and the verdict. Warnings were printed already."""
+    fit = found.lead
     priors = ["Priors: " + "; ".join(fit.priors) + "."] if fit.priors else []
-    source = "EM estimates" if found.posterior is None else "posterior"
+    clusters = [describe_clusters(fit)] if isinstance(fit, DPPosterior) else []
     blocks = [
-        paragraphs(line for line in findings(**vars(found)) if line not in warned),
-        f"Components ({source}):\n{fit.components().to_string(float_format=number)}",
-        paragraphs(line for each in found.fits for line in each.headline()),
         paragraphs(note for note in [*fit.notes, *priors] if note not in warned),
+        paragraphs([found.found()[0], *clusters]),
+        _components(fit, "EM" if found.posterior is None else "posterior"),
+        _judgements(found, warned),
         f"Wrote {', '.join(written)}." if written else "",
     ]
     say("\n\n".join(filter(None, blocks)))
 
 
+def _components(fit: Any, source: str) -> str:
+    across = fit.k <= 6
+    table, remark = component_table(fit, _MOST_PARTS if across else 3)
+    table = (table.T if across else table).rename_axis(index=None, columns=f"component ({source})")
+    return f"{table.to_string(col_space=9)}\n{remark}".rstrip()
+
+
+def _judgements(found: Analysis, warned: list[str]) -> str:
+    judgements = found.judgements()
+    width = max(len(each.topic) for each in judgements)
+    lines = []
+    for each in judgements:
+        new = each.grade != "pass" and not any(doubt in each.grounds for doubt in warned)
+        text = f"{each.text} {each.grounds}" if new else each.text
+        lines.append(f"  {each.grade:<7}  {each.topic:<{width}}  {text}".rstrip())
+    return f"{paragraphs([verdict(judgements)[1]])}\n{paragraphs(lines, indent=width + 13)}"
+
+
 def as_json(found: Analysis, warned: list[str], written: list[str]) -> None:
     """Print everything that was found. A step that was not taken is null."""
-    fit = found.fit
+    fit = found.lead
     print_json(
         {
             "rows": fit.table.n_rows,

@@ -19,6 +19,7 @@ bayesdir update --counts 12,5,0 --prior 2,2,1 --probability 0.95
 bayesdir update monday.csv --prior 0.5 --save monday.nc
 bayesdir update tuesday.csv --after monday.nc
 """
+_MOST_PARTS = 20
 
 
 def register(subparsers: Subparsers) -> None:
@@ -73,7 +74,6 @@ def run(args: argparse.Namespace) -> None:
     check_outputs({"--save": args.save}, [args.file, args.after])
 
     import bayesdir as bd
-    from bayesdir.results.display import number
 
     table = _typed(*args.counts) if args.counts else read_file(args.file, "counts", overrides(args))
     fit = bd.Conjugate(_prior(args, table.n_parts)).fit_exact(table)
@@ -88,12 +88,28 @@ def run(args: argparse.Namespace) -> None:
             | {"notes": table.notes, "warnings": args.warnings}
         )
         return
-    summary.insert(0, "count", fit.counts.sum().astype(int))
-    say(f"Prior:     {fit.prior!r}\nPosterior: {fit.posterior!r}\n")
-    say(summary.to_string(float_format=number) + "\n")
-    closing = [f"Intervals hold {100 * args.probability:g}%. Log evidence {fit.log_evidence:.6g}."]
+    say(_table(fit, summary) + "\n")
+    closing = [f"Intervals hold {100 * args.probability:g}%. Log evidence {fit.log_evidence:.3f}."]
+    if len(summary) > _MOST_PARTS:
+        closing.append(f"The largest {_MOST_PARTS} of {len(summary):,} parts; --json has all.")
     closing += [note for note in table.notes if args.file and note not in args.warnings]
     say(paragraphs(closing + ([f"Wrote {args.save}."] if args.save else [])))
+
+
+def _table(fit: Any, summary: Any) -> str:
+    """Return each part's count, its parameters before and after, and its probability."""
+    import pandas as pd
+
+    from bayesdir.results.display import number
+    from bayesdir.tables.wording import shortened
+
+    alphas = {}
+    if "alpha" in fit.prior.params:  # a saved update may be of a generalized Dirichlet
+        alphas = {"prior alpha": fit.prior.alpha, "posterior alpha": fit.posterior.alpha}
+    table = pd.DataFrame({"count": fit.counts.sum().astype(int), **alphas}).join(summary)
+    table = table.nlargest(_MOST_PARTS, "mean") if len(table) > _MOST_PARTS else table
+    table = table.rename(index=lambda name: shortened(name, 36)).rename_axis(None)
+    return table.to_string(float_format=number, formatters=dict.fromkeys(alphas, "{:.10g}".format))
 
 
 def _typed(counts: list[float], names: list[str] | None) -> Any:
@@ -105,6 +121,8 @@ def _typed(counts: list[float], names: list[str] | None) -> Any:
 
     if len(counts) < 2:
         raise DataError("--counts needs two or more parts, such as 7,3.")
+    if not all(count >= 0 and count.is_integer() for count in counts):
+        raise DataError("--counts needs whole numbers from 0, such as 7,3.")
     return settled(unchecked(np.array([counts]), names and tuple(names)), "counts")
 
 

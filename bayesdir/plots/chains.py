@@ -19,7 +19,7 @@ def plot_chains(draws: Floats, quantity: str, ax: Any = None) -> Any:
 
 
 def plot_ranks(draws: Floats, quantity: str, ax: Any = None) -> Any:
-    """Draw each chain's ranks with `arviz.plot_rank`; even mixing stays inside the grey envelope."""
+    """Draw each chain's ranks with `arviz.plot_rank`; even mixing stays in the grey area."""
     visuals = {"title": False, "remove_axis": False, "ecdf_lines": {"linewidth": 1}}
     ax = _with_arviz("plot_rank", draws, ax, visuals=visuals, method="envelope")
     ax.set(xlabel=literal(f"fractional rank of the {quantity}"), ylabel="ECDF minus uniform")

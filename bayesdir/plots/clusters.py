@@ -29,7 +29,7 @@ def plot_sticks(weights: Floats, ax: Any = None) -> Any:
 
 
 def plot_coclustering(together: Floats, clusters: Ints, ax: Any = None) -> Any:
-    """Draw the probabilities (rows, rows) of sharing a cluster, in the order of `clusters` (rows,)."""
+    """Draw the chances (rows, rows) of sharing a cluster, ordered by `clusters` (rows,)."""
     ax = axes(ax, 5)
     typicality = (together * (clusters[:, None] == clusters)).sum(axis=1)
     order = np.lexsort((-typicality, clusters))

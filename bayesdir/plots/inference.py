@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.plots.style import COLOURS, GREY, axes, legend, literal, look, short
+from bayesdir.tables.wording import brief
 
 MOST_STATISTICS = 24
 
@@ -67,46 +68,39 @@ def plot_forest(
     reach = 2.5
     ax.hlines(rows, -1, 1, color=COLOURS[0], alpha=0.45, linewidth=3)
     for values, marker, colour, label in (
-        (means, "o", COLOURS[0], f"posterior mean and {probability:.0%} interval"),
+        (means, "o", COLOURS[0], f"mean and {probability:.0%} interval"),
         (estimates, "x", COLOURS[1], "EM"),
     ):
         places = (values - middle) / half
-        style = {"color": colour, "markersize": 5, "linestyle": "", "clip_on": False}
-        ax.plot(
-            np.where(abs(places) <= reach, places, np.nan),
-            rows,
-            marker=marker,
-            label=label,
-            **style,
-        )
+        style = {"color": colour, "markersize": 5, "linestyle": ""}
+        near = abs(places) <= reach
+        ax.plot(places[near], rows[near], marker=marker, label=label, **style)
         for side, arrow in ((-1, "<"), (1, ">")):
             beyond = rows[side * places > reach]
-            ax.plot(
-                np.full(len(beyond), side * reach),
-                beyond,
-                marker=arrow,
-                **style | {"clip_on": not len(beyond)},
-            )
+            ax.plot(np.full(len(beyond), side * reach), beyond, marker=arrow, **style)
     ax.set_yticks(rows, [short(label) for label in labels])
     ax.set_xticks([-1, 1], ["lower end", "upper end"])
-    ax.set(xlim=(-reach, reach), ylim=(len(rows) - 0.5, -0.5))
+    ax.set(xlim=(-reach - 0.15, reach + 0.15), ylim=(len(rows) - 0.5, -0.5))
     ax.grid(axis="x", color="0.85")
     numbers = ax.secondary_yaxis("right")
     texts = [
-        f"{_brief(em)}  in  {_brief(low)} to {_brief(high)}".replace(
-            " in ", " in " if low <= em <= high else " outside "
-        )
+        f"{brief(em)}   [{brief(low)}, {brief(high)}]"
         for em, (low, high) in zip(estimates, intervals, strict=True)
     ]
     numbers.set_yticks(rows, texts, color="0.3")
     numbers.tick_params(length=0)
     numbers.spines[:].set_visible(False)
-    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.annotate(
+        "EM   [interval]",
+        (1, 1),
+        (4, 8),
+        "axes fraction",
+        "offset points",
+        color="0.3",
+        weight="bold",
+    )
+    ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(0.95, 1))
     return ax
-
-
-def _brief(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
 def plot_scores(labels: Sequence[str], differences: Floats, errors: Floats, ax: Any = None) -> Any:
@@ -139,11 +133,11 @@ def plot_replicates(
         ax.plot(z[beyond], rows[beyond], "X", color=COLOURS[1], label="data, out of reach")
     for limit in (-threshold, threshold):
         ax.axvline(limit, color=GREY, linestyle="--", linewidth=1)
-    ax.set_yticks(rows, [short(labels[index], 48) for index in shown])
+    ax.set_yticks(rows, [short(labels[index], 56) for index in shown])
     ax.grid(axis="y", color="0.93")
     ax.set_axisbelow(True)
     which = f" (furthest {len(shown)} of {len(labels)})" if len(shown) < len(labels) else ""
-    ax.set(xlabel=f"standard deviations from the replicates' mean{which}")
+    ax.set(xlabel=f"z-score among the replicates{which}")
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
     return ax

@@ -36,30 +36,29 @@ def plot_ternary(
     `densities` maps points (n, 3) to each group's density (groups, n). The regions that hold 50%
     and 90% of what each has in view are then outlined.
     """
-    ax = ternary_axes(ax)
+    ax = ternary_axes(ax, labels)
     corner = np.maximum(points.min(axis=0) - 0.12 * (1 - points.min(axis=0).sum()) - 1e-4, 0)
     corner = corner if corner.sum() > 0.3 else np.zeros(3)
     ax.set_ternary_min(*corner)
     ax.grid(color="0.9", linewidth=0.6)
     ax.set_axisbelow(True)
-    if densities is not None:
-        _outline(ax, densities, corner)
-    _scatter(ax, points, groups)
-    for set_label, label in zip((ax.set_tlabel, ax.set_llabel, ax.set_rlabel), labels, strict=True):
-        set_label(short(label, 24), fontweight="bold")
+    outlined = 0 if densities is None else _outline(ax, densities, corner)
+    _scatter(ax, points, groups, outlined)
     return ax
 
 
-def _outline(ax: Any, densities: Callable[[Floats], Floats], corner: Floats) -> None:
+def _outline(ax: Any, densities: Callable[[Floats], Floats], corner: Floats) -> int:
+    """Outline each group, and return how many there are."""
     low, high = np.triu_indices(_OUTLINE_STEPS + 1)
     steps = np.column_stack([low, high - low, _OUTLINE_STEPS - high]) + 1 / 3
     grid = corner + (1 - corner.sum()) * steps / (_OUTLINE_STEPS + 1)
-    for index, density in enumerate(densities(grid)):
+    for index, density in enumerate(by_group := densities(grid)):
         ranked = np.sort(density)[::-1]
         levels = ranked[np.searchsorted(np.cumsum(ranked), np.array([0.9, 0.5]) * ranked.sum())]
         if 0 < levels[0] < levels[1]:  # otherwise the component is finer than the grid
             colour = look(index)["color"]
             ax.tricontour(*grid.T, density, levels=levels, colors=colour, linewidths=[0.6, 1.3])
+    return len(by_group)
 
 
 def plot_scatter(
@@ -72,21 +71,22 @@ def plot_scatter(
     return ax
 
 
-def _scatter(ax: Any, points: Floats, groups: Ints | None) -> None:
+def _scatter(ax: Any, points: Floats, groups: Ints | None, at_least: int = 0) -> None:
     """Name groups in a legend while each has its own colour, and otherwise by numbers in place."""
     groups = np.zeros(len(points), dtype=int) if groups is None else np.asarray(groups)
-    crowded = len(points) > 500
-    for group in np.unique(groups):
+    crowded, count = len(points) > 1000, max(groups.max() + 1, at_least)
+    size = np.clip(450 / np.sqrt(len(points)), 9, 30)
+    for group in range(count):
         own = points[groups == group]
         ax.scatter(
-            *own.T, **look(group), label=f"component {group}", s=9 if crowded else 26, zorder=3,
-            edgecolors="white", linewidths=0.2 if crowded else 0.5, rasterized=crowded,
+            *own.T, **look(group), label=f"component {group}", s=size, zorder=3,
+            edgecolors="white", linewidths=size / 60, rasterized=crowded,
         )  # fmt: skip
-        if groups.max() >= len(COLOURS):
+        if count > len(COLOURS) and len(own):
             halo = [withStroke(linewidth=3, foreground="white")]
             centre = np.median(own, axis=0)
             ax.text(*centre, str(group), ha="center", va="center", weight="bold", path_effects=halo)
-    if 0 < groups.max() < len(COLOURS):
+    if 1 < count <= len(COLOURS):
         legend(ax)
 
 
@@ -110,16 +110,17 @@ def plot_histogram(
         # Values on a lattice get a bar each, since other bins would beat against it.
         bins = np.append(distinct, 2 * distinct[-1] - distinct[-2]) - np.diff(distinct[:2]) / 2
     heights, edges = np.histogram(values, bins, weights=weights, density=True)
-    ax.stairs(heights, edges, fill=True, color="0.85", label="data")
+    ax.stairs(heights, edges, fill=True, color="0.88", label="data")
+    ax.stairs(heights, edges, color="0.65", linewidth=0.6)
     total = components.sum(axis=0)
     if band is not None:
-        ax.fill_between(x, *band.T, color="0.2", alpha=0.15, linewidth=0, label="90% band")
+        ax.fill_between(x, *band.T, color=COLOURS[5], alpha=0.25, linewidth=0, label="90% band")
     ax.plot(x, total, color="0.1", linewidth=1.8, label="mixture")
     for index, curve in enumerate(components if len(components) > 1 else []):
         label = f"component {index}" if len(components) <= 2 * len(COLOURS) else None
         dashes = "-" if index < len(COLOURS) else "--"
         ax.plot(x, curve, dashes, color=look(index)["color"], linewidth=1.1, label=label)
-    top = max(heights.max(), min(total.max(), 2 * heights.max()))
+    top = max(heights.max(), min(np.max(total if band is None else band), 2 * heights.max()))
     ax.set(xlabel=short(quantity, 70), ylabel="density", ylim=(0, 1.1 * top))
     ax.margins(x=0)
     legend(ax)

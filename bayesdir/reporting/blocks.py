@@ -13,6 +13,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from bayesdir.results.display import number
+from bayesdir.tables.wording import shortened
 
 WIDTH = 7.6  # inches, which fill the page's column
 _STYLE = {
@@ -37,7 +38,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table of text. `numeric` says which columns align right, and `marked` is a row to stress."""
+    """A table of text. `numeric` columns align right, and `marked` is a row to stress."""
 
     caption: str
     header: list[str]
@@ -83,7 +84,7 @@ def grid(
     head = frame.head(most)
     keys = [key if isinstance(key, tuple) else (key,) for key in head.index]
     rows = [
-        [*map(str, key), *map(_cell, values)]
+        [*(shortened(name, 60) for name in key), *map(_cell, values)]
         for key, values in zip(keys, head.itertuples(index=False, name=None), strict=True)
     ]
     header = [*(str(name or "") for name in frame.index.names), *map(str, frame.columns)]

@@ -1,16 +1,18 @@
-"""What a fit found, in sentences."""
+"""What a fit found, in sentences and in one table."""
 
 import numpy as np
+import pandas as pd
 
 from bayesdir.reporting.wording import family_name, joined, percent
 from bayesdir.results.conjugate import ConjugateFit
 from bayesdir.results.display import number
 from bayesdir.results.fit import MixtureFit
+from bayesdir.results.posterior import Posterior
 from bayesdir.results.process import DPPosterior
 from bayesdir.results.thinning import some_rows
-from bayesdir.tables.wording import counted, quoted
+from bayesdir.tables.wording import brief, counted, quoted, shortened
 
-_MOST_DESCRIBED = 4
+_MOST_DESCRIBED = 6
 _SURE = 0.9
 
 
@@ -33,7 +35,7 @@ def describe_mixture(fit: MixtureFit) -> list[str]:
             _separation(fit),
         ]
     if isinstance(fit, DPPosterior):
-        found.append(_cluster_count(fit))
+        found.append(describe_clusters(fit))
     return found
 
 
@@ -51,6 +53,29 @@ def describe_conjugate(fit: ConjugateFit) -> list[str]:
     ]
 
 
+def component_table(fit: MixtureFit, most_parts: int) -> tuple[pd.DataFrame, str]:
+    """Return a row of text for each component, and a remark if parts were left out."""
+    real, profiles = fit.table.kind == "real", fit.profiles()
+    columns = {"weight": [f"{weight:.1%}" for weight in fit.weights]}
+    if isinstance(fit, Posterior) and fit.k > 1:
+        ends = np.quantile(np.exp(fit.component_draws[..., 0]), [0.05, 0.95], axis=(0, 1))
+        columns["90% interval"] = [f"{100 * low:.1f}-{high:.1%}" for low, high in ends.T]
+    if "alpha" in fit.params:
+        columns["precision"] = [brief(value) for value in fit.components().iloc[:, 1]]
+    order = np.arange(len(fit.parts)) if real else np.argsort(-fit.weights @ profiles.to_numpy())
+    shown = np.sort(order) if len(order) <= most_parts else order[:most_parts]
+    means = profiles.iloc[:, shown].map(number if real else "{:.2%}".format)
+    if real:
+        spreads = np.sqrt(np.diagonal(fit.params["covariance"], axis1=1, axis2=2))[:, shown]
+        means += pd.DataFrame(spreads, means.index, means.columns).map(
+            lambda sd: f" (sd {brief(sd)})"
+        )
+    means = means.rename(columns=lambda name: shortened(name, 40))
+    table = pd.concat([pd.DataFrame(columns, index=profiles.index), means], axis=1)
+    remark = f"The {'first' if real else 'largest'} {len(shown)} of {len(order):,} parts are shown."
+    return table, remark if len(shown) < len(order) else ""
+
+
 def _typical_row(fit: MixtureFit) -> str:
     mean = fit.profiles().to_numpy()[0]
     if fit.table.kind == "real":
@@ -66,6 +91,9 @@ def _contrasts(fit: MixtureFit) -> list[str]:
     overall = fit.weights @ profiles
     gaps = fit.family.embed(profiles) - fit.family.embed(overall[None])
     shown = number if fit.table.kind == "real" else percent
+    if len(fit.parts) - (fit.table.kind != "real") == 1:
+        means = joined([shown(mean) for mean in profiles[:, 0]])
+        return [f"Their means of {quoted(fit.parts[0])} are {means}."]
     sentences = []
     for j in range(min(fit.k, _MOST_DESCRIBED)):
         ends = {"high": gaps[j].argmax(), "low": gaps[j].argmin()}
@@ -92,7 +120,8 @@ def _separation(fit: MixtureFit) -> str:
     )
 
 
-def _cluster_count(fit: DPPosterior) -> str:
+def describe_clusters(fit: DPPosterior) -> str:
+    """Say how many clusters a process occupies."""
     counts = fit.cluster_counts()
     low, high = np.quantile(fit.statistics["n_clusters"], [0.05, 0.95], method="inverted_cdf")
     return (

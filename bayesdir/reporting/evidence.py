@@ -1,20 +1,22 @@
 """The sections of a report that back its findings."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesdir.reporting.analysis import Analysis
 from bayesdir.reporting.blocks import Grid, Picture, Section, grid, picture
-from bayesdir.reporting.findings import Analysis
+from bayesdir.reporting.description import component_table
 from bayesdir.results.conjugate import ConjugateFit
-from bayesdir.results.display import number
 from bayesdir.results.fit import MixtureFit
 from bayesdir.results.plotting import has_outlines, plot_kinds
 from bayesdir.results.posterior import Posterior
 from bayesdir.results.process import DPPosterior
 from bayesdir.results.thinning import MOST_ROWS
+from bayesdir.tables.wording import brief
 from bayesdir.workflow.checking import PredictiveCheck
 from bayesdir.workflow.comparison import Comparison
 from bayesdir.workflow.plotting import forest_rows
@@ -37,17 +39,17 @@ _HEADINGS = {
     "elpd_diff": "difference",
     "dse": "its error",
     "scored_by": "scored by",
-    "high_pareto_k": "Pareto k > 0.7",
+    "high_pareto_k": "high Pareto k",
     **{name: label(name) for name in CRITERIA},
 }
-_FORMATS = {
+_FORMATS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(
-        ["log_likelihood", "elpd", "elpd_se", "elpd_diff", "dse", "z", *CRITERIA], "{:,.1f}"
+        ["log_likelihood", "elpd", "elpd_se", "elpd_diff", "dse", "z", "seconds", *CRITERIA],
+        "{:,.1f}".format,
     ),
-    **dict.fromkeys(["ess", "ess_bulk"], "{:,.0f}"),
-    **dict.fromkeys(["mcse", "se", "em_se", "sd"], "{:.3g}"),
-    "r_hat": "{:.3f}",
-    "seconds": "{:.1f}",
+    **dict.fromkeys(["ess", "ess_bulk"], "{:,.0f}".format),
+    **dict.fromkeys(["mcse", "se", "em_se", "sd"], brief),
+    "r_hat": "{:.3f}".format,
 }
 _VIEWS = {
     "histogram": "The rows as a histogram, under the fitted mixture and its components.",
@@ -68,7 +70,7 @@ def evidence(analysis: Analysis) -> list[Section]:
             "The fits side by side": _comparison(analysis.comparison),
             "Does the model fit the data?": _check(analysis.check),
             "Convergence": _convergence(analysis),
-            "Parameters": _parameters(analysis),
+            "Parameters": _prior(lead) + _parameters(analysis),
         }
     return [Section(title, some) for title, some in blocks.items() if some]
 
@@ -76,7 +78,7 @@ def evidence(analysis: Analysis) -> list[Section]:
 def _table(frame: pd.DataFrame, caption: str, most: int = 60, **options: Any) -> Grid:
     """Return a table of statistics, under readable headings and with fitting digits."""
     texts = {
-        name: frame[name].map(form.format, na_action="ignore")
+        name: frame[name].map(form, na_action="ignore")
         for name, form in _FORMATS.items()
         if name in frame
     }
@@ -88,11 +90,11 @@ def _components(fit: MixtureFit) -> list[Any]:
     view = kinds[0]
     caption = _VIEWS[view]
     if view == "ternary" and has_outlines(fit):
-        caption += " The outlines hold 50% and 90% of each component."
+        caption += " The outlines hold 50% and 90% of each component, as typically fitted."
     if fit.table.n_rows > MOST_ROWS and view != "histogram":
         caption += f" A random {MOST_ROWS:,} rows are drawn."
     blocks: list[Any] = [
-        picture(partial(fit.plot, view), caption, 3.4 if view == "histogram" else 4.6)
+        picture(partial(fit.plot, view), caption, 3.2 if view == "histogram" else 4.3)
     ]
     parts = len(fit.parts)
     if "heatmap" in kinds and fit.k > 1 and (parts > 12 or fit.k > 6):
@@ -106,22 +108,12 @@ def _components(fit: MixtureFit) -> list[Any]:
 
 def _component_table(fit: MixtureFit) -> Grid:
     """Components run across the page while they fit on it, and otherwise down."""
-    across, real = fit.k <= 6, fit.table.kind == "real"
-    profiles, columns = fit.profiles(), {"weight": [f"{weight:.1%}" for weight in fit.weights]}
-    if isinstance(fit, Posterior):
-        ends = np.quantile(np.exp(fit.component_draws[..., 0]), [0.05, 0.95], axis=(0, 1))
-        columns["90% interval"] = [f"{low:.1%} to {high:.1%}" for low, high in ends.T]
+    across = fit.k <= 6
+    table, remark = component_table(fit, 12 if across else 4)
     caption = "Each component's weight and its mean of each part."
     if "alpha" in fit.params:
-        columns["precision"] = [number(value) for value in fit.components().iloc[:, 1]]
         caption += " The higher its precision, the less its rows vary."
-    order = np.arange(len(fit.parts)) if real else np.argsort(-fit.weights @ profiles.to_numpy())
-    shown = np.sort(order[: 12 if across else 5])
-    if len(shown) < len(fit.parts):
-        caption += f" The {'first' if real else 'largest'} {len(shown)} of {len(fit.parts):,} parts are shown."
-    means = profiles.iloc[:, shown].map(number if real else "{:.2%}".format)
-    table = pd.concat([pd.DataFrame(columns, index=profiles.index), means], axis=1)
-    return grid(table.T.add_prefix("component ") if across else table, caption)
+    return grid(table.T.add_prefix("component ") if across else table, f"{caption} {remark}")
 
 
 def _selection(selection: Selection | None) -> list[Any]:
@@ -161,7 +153,7 @@ def _comparison(comparison: Comparison | None) -> list[Any]:
         caption = "Each fit's predictive score against the best, with two standard errors."
         height = 0.9 + 0.3 * len(comparison.scores)
     else:
-        caption = "EM estimates beside the posterior's mean and interval."
+        caption = "EM beside the posterior. Each line is scaled to the width of its interval."
         height = 1.0 + 0.19 * len(forest_rows(comparison.parameters))
     scores = comparison.scores.rename_axis("fit").rename(columns={"se": "elpd_se"})
     return [
@@ -190,27 +182,34 @@ def _convergence(analysis: Analysis) -> list[Any]:
     if posterior is not None:
         plots += [
             (posterior, "trace", "The log-likelihood in each chain. The chains should overlap."),
-            (posterior, "rank", "Its ranks in each chain, less what even mixing would give."),
-            (posterior, "prior", "From the prior to each component's posterior."),
+            (posterior, "rank", "Its ranks. Chains that mix well stay in the grey area."),
         ]
-    if em is not None and len(em.trace) > 2:
-        plots.append((em, "trace", "EM's objective along the winning run. It never falls."))
     blocks: list[Any] = [
         picture(partial(fit.plot, kind), caption, 2.7, half=True)
         for fit, kind, caption in plots
         if kind in plot_kinds(fit)
     ]
+    if em is not None and len(em.trace) > 2:
+        caption = "EM's objective along the winning run."
+        blocks.append(picture(partial(em.plot, "trace"), caption, 1.8))
     if posterior is not None:
         table = posterior.diagnostics
         worst = table[~table["label_free"]].nlargest(4, "r_hat")
         shown = pd.concat([table[table["label_free"]], worst]).rename_axis("quantity")
         caption = "Quantities that no relabelling changes"
         caption += ", then the parameters with the highest R-hat." if len(worst) else "."
-        blocks.append(_table(shown.rename(columns={"label_free": "label-free"}), caption))
+        blocks.append(_table(shown.drop(columns="label_free"), caption))
     return blocks
 
 
-def _parameters(analysis: Analysis) -> list[Grid]:
+def _prior(fit: MixtureFit) -> list[Any]:
+    if not isinstance(fit, Posterior):
+        return []
+    caption = "From the prior to each component's posterior: the median, central 50% and 90%."
+    return [picture(partial(fit.plot, "prior"), caption, 1 + 0.22 * min(fit.k, 12))]
+
+
+def _parameters(analysis: Analysis) -> list[Any]:
     comparison, lead = analysis.comparison, analysis.lead
     if comparison is not None and comparison.parameters is not None:
         table = comparison.parameters.drop(columns=["map_se", "inside", "sd"])

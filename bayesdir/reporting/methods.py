@@ -9,8 +9,8 @@ import numpy as np
 
 from bayesdir import __version__
 from bayesdir.distributions.prior import SimplexDistribution
-from bayesdir.reporting.findings import Analysis
-from bayesdir.reporting.wording import family_name, joined
+from bayesdir.reporting.analysis import Analysis
+from bayesdir.reporting.wording import column_noun, family_name, joined
 from bayesdir.results.conjugate import ConjugateFit
 from bayesdir.results.diagnostics import ESS_LIMIT, R_HAT_LIMIT
 from bayesdir.results.point import PointFit
@@ -58,7 +58,7 @@ def _mixture(analysis: Analysis) -> list[str]:
     weighted = "" if lead.table.weights is None else " with sample weights"
     steps = [
         f"A table of {_TABLES[lead.table.kind]} ({counted(lead.table.n_rows, 'row')}{weighted}, "
-        f"{counted(len(lead.parts), 'column')}) was modelled as {model}."
+        f"{counted(len(lead.parts), column_noun(lead))}) was modelled as {model}."
     ]
     if selection is not None and len(selection.fits) > 1:
         steps.append(
@@ -71,7 +71,7 @@ def _mixture(analysis: Analysis) -> list[str]:
         steps.append(_sampling(analysis.posterior))
     if analysis.comparison is not None:
         scored = analysis.comparison.scores["scored_by"]
-        ways = joined([f"{name}: {way}" for name, way in scored.items()])
+        ways = "; ".join(f"{name}: {way}" for name, way in scored.items())
         steps.append(f"Fits were compared by their out-of-sample log predictive density ({ways}).")
     if analysis.check is not None:
         steps.append(

@@ -11,10 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from bayesdir import __version__
 from bayesdir.errors import DataError, FitWarning
 from bayesdir.reporting import trust
+from bayesdir.reporting.analysis import Analysis
 from bayesdir.reporting.evidence import evidence
-from bayesdir.reporting.findings import Analysis
 from bayesdir.reporting.methods import methods, python_lines
-from bayesdir.reporting.wording import family_name
+from bayesdir.reporting.wording import column_noun, family_name
 from bayesdir.results.atomic import atomic_write, check_writable
 from bayesdir.results.conjugate import ConjugateFit
 from bayesdir.results.fit import MixtureFit
@@ -63,7 +63,7 @@ def report(
     analysis = _complete(listed, selection, comparison, check)
     page = _render(
         analysis,
-        title=title or _title(analysis.lead),
+        title,
         command=command,
         python=None if command else python_lines(listed, selection, Path(path).name),
     )
@@ -124,12 +124,14 @@ def _title(fit: Any) -> str:
     return f"Dirichlet process mixture of {family} components"
 
 
-def _render(analysis: Analysis, **fields: Any) -> str:
+def _render(analysis: Analysis, title: str | None, **fields: Any) -> str:
     lead, judgements = analysis.lead, analysis.judgements()
     if isinstance(lead, ConjugateFit):
         rows, notes, priors = len(lead.counts), [], [f"probabilities ~ {lead.prior!r}"]
     else:
         rows, notes, priors = lead.table.n_rows, lead.notes, list(lead.priors)
+    model = _title(lead)
+    facts = [counted(rows, "row"), counted(len(lead.parts), column_noun(lead)), str(date.today())]
     grade, verdict = trust.verdict(judgements)
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
@@ -139,7 +141,8 @@ def _render(analysis: Analysis, **fields: Any) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("report.html").render(
-        facts=[counted(rows, "row"), counted(len(lead.parts), "column"), date.today().isoformat()],
+        title=title or model,
+        facts=[model, *facts] if title else facts,
         version=__version__,
         found=analysis.found(),
         grade=grade,

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+import pandas as pd
+
 from bayesdir.reporting.wording import joined, percent
 from bayesdir.results.conjugate import ConjugateFit
 from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import Posterior
-from bayesdir.workflow.checking import PredictiveCheck
-from bayesdir.workflow.comparison import Comparison
-from bayesdir.workflow.mcse import MomentCheck
 from bayesdir.workflow.selection import Selection, label
 
 type Grade = Literal["pass", "caution", "fail"]
@@ -19,11 +18,12 @@ _SAME_LABEL, _INSIDE = 0.9, 0.8
 
 
 class Judgement(NamedTuple):
-    """The `text` on one `topic`. Unless it is a pass, `concern` says why in a clause."""
+    """A short `text` on one `topic`, and its `grounds`. Unless it passes, `concern` says why."""
 
     topic: str
     grade: Grade
     text: str
+    grounds: str = ""
     concern: str = ""
 
 
@@ -46,47 +46,47 @@ def judge_fit(fit: Any) -> Judgement:
         if fit.method != "mcmc":
             return Judgement("Computation", "pass", "The posterior is in closed form.")
         if fit.problems:
-            return Judgement("MCMC", "fail", " ".join(fit.problems), "NUTS has not converged")
+            return Judgement(
+                "MCMC", "fail", "Not converged.", " ".join(fit.problems), "NUTS has not converged"
+            )
         return Judgement("MCMC", "pass", "NUTS converged, with no divergent transitions.")
     return _judge_em(fit) if isinstance(fit, PointFit) else _judge_mcmc(fit)
 
 
 def _judge_em(em: PointFit) -> Judgement:
     doubts = " ".join(em.doubts())
-    if em.collapsed or not em.converged:
-        concern = "a component collapsed in EM" if em.collapsed else "EM has not converged"
-        return Judgement("EM", "fail", doubts, concern)
+    if em.collapsed:
+        return Judgement("EM", "fail", "Collapsed.", doubts, "a component collapsed in EM")
+    if not em.converged:
+        return Judgement("EM", "fail", "Not converged.", doubts, "EM has not converged")
+    score = f"k = {em.k}" if em.method == "variational" else f"BIC {em.bic:.2f}"
+    text = f"Converged, with log-likelihood {em.log_likelihood:.2f} and {score}."
     if doubts:
-        return Judgement("EM", "caution", doubts, "EM came with a warning")
-    text = "EM converged."
-    if em.starts > 1 and em.starts_at_optimum:
-        text = (
-            f"EM converged, and {em.starts_at_optimum} of {em.starts} starts reached this optimum."
-        )
-    elif em.starts > 1:
-        text = (
-            f"EM converged, at an optimum that split-and-merge found beyond all {em.starts} starts."
-        )
-    return Judgement("EM", "pass", text)
+        return Judgement("EM", "caution", text, doubts, "EM came with a warning")
+    search = (
+        f"{em.starts_at_optimum} of {em.starts} starts reached this optimum."
+        if em.starts_at_optimum
+        else f"Split-and-merge improved on all {em.starts} starts."
+    )
+    return Judgement("EM", "pass", text, search if em.starts > 1 else "")
 
 
 def _judge_mcmc(posterior: Posterior) -> Judgement:
     table, doubts = posterior.diagnostics, " ".join(posterior.doubts())
     free = table[table["label_free"]]
     if not posterior.converged:
+        text = "Not converged."
         if (free["status"] == "ok").any() and not (free["status"] == "poor").any():
-            doubts += " Predictions can be used, since every label-free quantity has converged."
-        return Judgement(
-            "MCMC", "fail", f"MCMC has not converged. {doubts}", "MCMC has not converged"
-        )
+            text = "The components have not converged, though predictions have and can be used."
+        return Judgement("MCMC", "fail", text, doubts, "MCMC has not converged")
     text = (
-        f"The {len(posterior.draws)} chains converged: R-hat is at most {table['r_hat'].max():.3f} "
-        f"and the effective sample size at least {table['ess_bulk'].min():,.0f}, counting "
-        f"{free['r_hat'].notna().sum()} quantities that no relabelling changes."
+        f"Converged, with R-hat at most {table['r_hat'].max():.3f} and at least "
+        f"{table['ess_bulk'].min():,.0f} effective draws."
     )
     if doubts:
-        return Judgement("MCMC", "caution", f"{text} {doubts}", "MCMC came with a warning")
-    return Judgement("MCMC", "pass", text)
+        return Judgement("MCMC", "caution", text, doubts, "MCMC came with a warning")
+    grounds = f"That covers {free['r_hat'].notna().sum()} quantities that no relabelling changes."
+    return Judgement("MCMC", "pass", text, grounds)
 
 
 def judge_selection(selection: Selection, k: int) -> Judgement:
@@ -104,56 +104,80 @@ def judge_selection(selection: Selection, k: int) -> Judgement:
     text += f", but {joined(others)}." if others else ", and every other criterion agrees."
     if selection.k != k:
         text += f" The fit reported here has {k}."
-        return Judgement(topic, "caution", text, "the criterion prefers another k")
+        return Judgement(topic, "caution", text, concern="the criterion prefers another k")
     if selection.k == ks[-1]:
-        text += " That is the largest k tried, so try larger ones."
-        return Judgement(topic, "caution", text, "a larger k may fit better")
+        text += " That is the largest k tried."
+        return Judgement(topic, "caution", text, concern="a larger k may fit better")
     if others:
-        return Judgement(topic, "caution", text, "the criteria disagree on k")
+        return Judgement(topic, "caution", text, concern="the criteria disagree on k")
     return Judgement(topic, "pass", text)
 
 
 def judge_comparison(comparison: Any) -> Iterator[Judgement]:
     """Judge whether the fits agree, and whether their scores can be believed."""
-    if not isinstance(comparison, Comparison) or len(comparison.fits) < 2:
+    if not hasattr(comparison, "agreement") or len(comparison.fits) < 2:
         return
-    agree = (comparison.agreement["same_label"] >= _SAME_LABEL).all()
-    if comparison.parameters is not None:
-        inside = comparison.parameters["inside"].dropna()
-        agree &= inside.empty or inside.mean() >= _INSIDE
-    # Each fit's own warnings are judged apart from this.
-    lines = [line for line in comparison.lines() if not line.startswith("Read with care")]
-    if len(comparison.agreement) > 1:
-        lowest = comparison.agreement["same_label"].min()
-        lines.append(f"Any two partitions agree on at least {percent(lowest)} of the rows.")
-    yield Judgement("Agreement", "pass" if agree else "caution", " ".join(lines), "the fits differ")
+    same, pairs = comparison.agreement["same_label"].min(), len(comparison.agreement)
+    parameters = comparison.parameters
+    inside = pd.Series() if parameters is None else parameters["inside"].dropna()
+    sentences = [
+        f"Partitions agree on {percent(same)} of the rows{'' if pairs == 1 else ' or more'}."
+    ]
+    if all(fit.k == 1 for fit in comparison.fits.values()):
+        sentences = []
+    if len(inside):
+        sentences.insert(
+            0,
+            f"EM is in the {comparison.probability:.0%} posterior interval for "
+            f"{inside.sum():,} of {len(inside):,} parameters.",
+        )
+    if sentences:
+        agree = same >= _SAME_LABEL and (inside.empty or inside.mean() >= _INSIDE)
+        grade: Grade = "pass" if agree else "caution"
+        yield Judgement("Agreement", grade, " ".join(sentences), concern="the fits differ")
+    if comparison.scores["elpd"].notna().all():
+        yield _judge_scores(comparison)
+
+
+def _judge_scores(comparison: Any) -> Judgement:
+    text = next(line for line in comparison.lines() if "predicts best" in line)
     scores = comparison.scores
-    for name, rows in scores.loc[scores["scored_by"] == "PSIS-LOO", "high_pareto_k"].items():
-        if rows:
-            text = (
-                f"The score of {name} is optimistic: Pareto k exceeds 0.7 for {rows:,} of the rows. "
-                "bd.compare scores those by sampling without them."
-            )
-            yield Judgement("Scores", "caution", text, "a predictive score is optimistic")
+    doubtful = scores[(scores["scored_by"] == "PSIS-LOO") & (scores["high_pareto_k"] > 0)]
+    if doubtful.empty:
+        return Judgement("Prediction", "pass", text)
+    grounds = (
+        f"The score of {joined(doubtful.index)} is optimistic: Pareto k exceeds 0.7 for "
+        f"{doubtful['high_pareto_k'].max():,} of the rows. bd.compare samples without those."
+    )
+    return Judgement("Prediction", "caution", text, grounds, "a predictive score is optimistic")
 
 
 def judge_check(check: Any) -> Iterator[Judgement]:
-    """Judge draws against closed forms, and the data against its replicates."""
-    moments = check.moments if isinstance(check, PredictiveCheck) else check
-    if isinstance(moments, MomentCheck):
-        match = "match" if moments.passed else "do not match"
-        yield Judgement(
-            "Closed forms",
-            "pass" if moments.passed else "fail",
-            f"Simulated moments {match} their exact formulas. {moments.verdict}",
-            "simulated moments miss their formulas",
-        )
-    if isinstance(check, PredictiveCheck):
-        passed = check.data.passed
-        text = (
-            f"The data {'looks' if passed else 'does not look'} like tables drawn from the fit, in "
-            f"means, variances and covariances. {check.data.verdict}"
-        )
-        text += "" if passed else " More components or another family may fit better."
-        concern = "the model does not reproduce the data's moments"
-        yield Judgement("Fit to the data", "pass" if passed else "caution", text, concern)
+    """Judge draws against closed forms and, for a mixture, the data against its replicates."""
+    if check is None:
+        return
+    moments = getattr(check, "moments", check)
+    yield Judgement(
+        "Closed forms",
+        "pass" if moments.passed else "fail",
+        f"Simulated moments {'match' if moments.passed else 'miss'} their exact formulas.",
+        _without_grade(moments.verdict),
+        "simulated moments miss their formulas",
+    )
+    if moments is check:
+        return
+    passed = check.data.passed
+    yield Judgement(
+        "Fit to the data",
+        "pass" if passed else "caution",
+        f"The fit {'reproduces the' if passed else 'misses some of the'} data's means, variances "
+        "and covariances.",
+        _without_grade(check.data.verdict)
+        + ("" if passed else " More components or another family may fit better."),
+        "the model does not reproduce the data's moments",
+    )
+
+
+def _without_grade(verdict: str) -> str:
+    text = verdict.removeprefix("Passed: ").removeprefix("Failed: ")
+    return text[0].upper() + text[1:]

@@ -1,6 +1,7 @@
 """How a report names families, shares and lists."""
 
 from collections.abc import Sequence
+from typing import Any
 
 _FAMILIES = {
     "dirichlet": "Dirichlet",
@@ -12,6 +13,11 @@ _FAMILIES = {
 def family_name(name: str) -> str:
     """Return a family's name as prose has it."""
     return _FAMILIES.get(name, name)
+
+
+def column_noun(fit: Any) -> str:
+    """Return what a fit's columns are called: measurements are not parts of a whole."""
+    return "column" if hasattr(fit, "table") and fit.table.kind == "real" else "part"
 
 
 def percent(share: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,12 +83,14 @@ def _at(fit: MixtureFit, points: Floats) -> Rows:
     return fit.family.prepare(points, np.ones(len(points)))
 
 
-def _component_densities(fit: MixtureFit, points: Floats, draws: int) -> Floats:
-    """Return weight times density (k, points), averaged over some of the posterior's draws."""
-    mixtures = fit.mixtures
-    if isinstance(fit, Posterior):
-        mixtures = fit.component_draws.reshape(-1, *fit.component_draws.shape[2:])
-        mixtures = mixtures[:: max(1, len(mixtures) // draws)]
+def _component_draws(fit: MixtureFit) -> Floats:
+    """Return the reported components in each draw, (draws, k, 1 + size)."""
+    draws = fit.component_draws if isinstance(fit, Posterior) else fit.mixtures
+    return draws.reshape(-1, *draws.shape[-2:])
+
+
+def _component_densities(fit: MixtureFit, points: Floats, mixtures: Floats) -> Floats:
+    """Return weight times density (k, points), averaged over some mixtures."""
     total = np.zeros((fit.k, len(points)))
     for log_density, memberships in fit.evaluate(_at(fit, points), mixtures):
         total += np.exp(log_density) * memberships
@@ -105,7 +108,8 @@ def _histogram(fit: MixtureFit, ax: Any) -> Any:
     else:
         x = low + (high - low) * (np.arange(500) + 0.5) / 500
         grid = x[:, None] if real else np.column_stack([x, 1 - x])
-        components = _component_densities(fit, grid, 400)
+        draws = _component_draws(fit)
+        components = _component_densities(fit, grid, draws[:: max(1, len(draws) // 400)])
         if isinstance(fit, Posterior):
             curves = np.exp([density for density, _ in fit.evaluate(_at(fit, grid))])
             band = np.quantile(curves, [0.05, 0.95], axis=0).T
@@ -121,8 +125,7 @@ def _simulated_densities(
     """Counts have no density of shares, so bin rows that are drawn with the observed totals."""
     rng = np.random.default_rng(0)
     totals = rng.choice(table.values @ np.ones(2), _SIMULATED_ROWS)
-    draws = fit.component_draws if isinstance(fit, Posterior) else fit.mixtures[None]
-    draws = draws.reshape(-1, *draws.shape[2:])
+    draws = _component_draws(fit)
     chosen = draws[rng.integers(len(draws), size=_SIMULATED_ROWS)]
     step = max((high - low) / 40, 1 / np.median(totals))
     edges = np.arange(np.floor(low / step) - 0.5, high / step + 1) * step
@@ -144,7 +147,9 @@ def has_outlines(fit: MixtureFit) -> bool:
 
 def _ternary(fit: MixtureFit, ax: Any) -> Any:
     points, table = _points(fit, some_rows(fit.table))
-    densities = (lambda grid: _component_densities(fit, grid, 200)) if has_outlines(fit) else None
+    # An average over the draws would outline each wandering draw of a small component.
+    typical = np.median(_component_draws(fit), axis=0, keepdims=True)
+    densities = partial(_component_densities, fit, mixtures=typical) if has_outlines(fit) else None
     return plots.plot_ternary(points, fit.parts, np.asarray(fit.predict(table)), densities, ax)
 
 
@@ -180,10 +185,10 @@ def _profiles(fit: MixtureFit, ax: Any) -> Any:
     means = fit.profiles().to_numpy()
     ends: Any = [None] * fit.k
     if isinstance(fit, Posterior):
-        ends = np.moveaxis(np.quantile(fit.profile_draws(), [0.055, 0.945], axis=0), 0, -1)
+        ends = np.moveaxis(np.quantile(fit.profile_draws(), [0.05, 0.95], axis=0), 0, -1)
     series = {f"component {j}": (means[j], ends[j]) for j in range(fit.k)}
     real = fit.table.kind == "real"
-    ax = plots.plot_intervals(series, fit.parts, "mean" if real else "mean share", ax)
+    ax = plots.plot_intervals(series, fit.parts, "mean" if real else "mean share", ax, 0.9)
     if not real and means.min() > 0 and means.max() > 30 * np.median(means):
         ax.set_xscale("log")
     return ax

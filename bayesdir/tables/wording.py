@@ -15,17 +15,35 @@ AS_PROPORTIONS = '--family dirichlet (family="dirichlet")'
 AS_COUNTS = '--family dirichlet_multinomial (family="dirichlet_multinomial")'
 AS_REAL = '--family normal (family="normal", and kind="real" in read_table)'
 ALWAYS_ZERO = "Zero in every row"
+_LONGEST_LIST = 160  # characters
+
+
+def shortened(text: object, longest: int) -> str:
+    """Drop the middle of a long name, since names such as lineages differ at the end.
+
+    >>> shortened("Bacteria;Firmicutes;Dorea", 16)
+    'Bacte...es;Dorea'
+    """
+    text, end = str(text), longest // 2
+    return text if len(text) <= longest else f"{text[: longest - end - 3]}...{text[-end:]}"
 
 
 def quoted(text: object, longest: int = 60) -> str:
     """Quote a name or a cell, shortened if it is long."""
-    text = str(text)
-    return repr(text if len(text) <= longest else text[: longest - 3] + "...")
+    return repr(shortened(text, longest))
 
 
 def listed(names: Sequence[object], most: int = 10) -> str:
     """List the first names and count the others."""
-    return _and_more([quoted(name) for name in names[:most]], len(names))
+    shown = [quoted(name) for name in names[:most]]
+    while sum(map(len, shown)) > _LONGEST_LIST and len(shown) > 2:
+        shown.pop()
+    return _and_more(shown, len(names))
+
+
+def brief(value: float) -> str:
+    """Print three significant digits, or all of a large number's whole ones."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesdir import plots
+from bayesdir.tables.wording import shortened
 from bayesdir.workflow.checking import PredictiveCheck
 from bayesdir.workflow.comparison import Comparison
 from bayesdir.workflow.selection import Selection, label
@@ -32,12 +33,14 @@ def plot_selection(selection: Selection, ax: Any = None) -> Any:
 def forest_rows(parameters: pd.DataFrame) -> pd.DataFrame:
     """Return up to 30 rows of `Comparison.parameters`, in their order.
 
-    Weights and precisions come first, and then the parameters on which the fits differ most.
+    Weights and precisions come first. The rest are the largest estimates and, in turn with them,
+    those on which the fits differ most, which alone would all be of rare parts.
     """
     table = parameters[parameters["inside"].notna()]
-    distance = ((table["em"] - table["mean"]) / table["sd"]).abs().to_numpy()
+    distance = ((table["em"] - table["mean"]) / table["sd"]).abs()
+    ranks = [each.rank(ascending=False).to_numpy() for each in (table["em"].abs(), distance)]
     by_part = table.index.str.contains(",", regex=False)
-    return table.iloc[np.sort(np.lexsort((-distance, by_part))[:MOST_PARAMETERS])]
+    return table.iloc[np.sort(np.lexsort((np.fmin(*ranks), by_part))[:MOST_PARAMETERS])]
 
 
 def plot_comparison(comparison: Comparison, ax: Any = None) -> Any:
@@ -52,13 +55,16 @@ def plot_comparison(comparison: Comparison, ax: Any = None) -> Any:
         list(rows.index), means, intervals, estimates, comparison.probability, ax
     )
     if len(rows) < (compared := comparison.parameters["inside"].notna().sum()):
-        ax.set_xlabel(f"{len(rows)} of {compared:,} parameters, with those that differ most")
+        ax.set_xlabel(f"{len(rows)} of {compared:,}: the largest, and the furthest apart")
     return ax
 
 
 def plot_check(check: PredictiveCheck, ax: Any = None) -> Any:
     """Draw the data's means, variances and covariances among those of the replicates."""
     data = check.data
-    labels = [f"{statistic} of {part}" for statistic, part in data.table.index]
+    labels = [
+        f"{statistic} of {', '.join(shortened(name, 20) for name in parts.split(', '))}"
+        for statistic, parts in data.table.index
+    ]
     observed = data.table["observed"].to_numpy()
     return plots.plot_replicates(labels, data.replicates, observed, data.threshold, ax)

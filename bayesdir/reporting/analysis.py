@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bayesdir.errors import DataError
 from bayesdir.reporting import trust
 from bayesdir.reporting.description import describe_conjugate, describe_mixture
 from bayesdir.results.conjugate import ConjugateFit
@@ -48,28 +47,3 @@ class Analysis:
             *trust.judge_check(self.check),
         ]
         return list(dict.fromkeys(judged))
-
-
-def findings(
-    em: Any = None,
-    posterior: Any = None,
-    selection: Any = None,
-    comparison: Any = None,
-    check: Any = None,
-) -> list[str]:
-    """Return what was found, a verdict on it, and the verdict's grounds, as a report opens.
-
-    Only what is given is judged: no comparison or check is computed here. `em` defaults to the
-    selection's best fit.
-
-    >>> import bayesdir as bd
-    >>> findings(bd.Mixture(1).fit_em(bd.datasets.load("skye_lavas")))[0]
-    'The 23 rows are described by a single Dirichlet distribution.'
-    """
-    if em is None and selection is not None:
-        em = selection.best
-    analysis = Analysis(em, posterior, selection, comparison, check)
-    if not analysis.fits:
-        raise DataError("There is nothing to describe. Pass a fit or a selection.")
-    judgements = analysis.judgements()
-    return [*analysis.found(), trust.verdict(judgements)[1], *(each.text for each in judgements)]
