@@ -21,7 +21,7 @@ def confusion(labels: Any, classes: Any) -> pd.DataFrame:
 
 
 def accuracy(table: pd.DataFrame) -> float:
-    """Return the share on a `confusion` table's diagonal: a class with no label of its own is wrong.
+    """Return the share on a `confusion` table's diagonal: an unpaired class is wrong.
 
     >>> accuracy(confusion(["cat", "cat", "dog", "dog"], [1, 1, 0, 2]))
     0.75

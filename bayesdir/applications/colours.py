@@ -32,12 +32,25 @@ def channel_columns(frame: pd.DataFrame) -> list[Any]:
     raise DataError("Name the pixels' columns R, G and B, so that their order is not guessed.")
 
 
+def label_columns(frame: pd.DataFrame) -> list[Any]:
+    """Return the names of the columns that say which pixels are skin."""
+    return [name for name in frame.columns if str(name).strip().lower() in ("label", "skin")]
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Return pixels as an array of whatever type they have."""
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise DataError("Pixels must form one array, but these differ in shape.") from None
+
+
 def eight_bit(values: Any) -> Pixels:
     """Return channel values from 0 to 255.
 
     uint16 runs to 65535, booleans and floats up to 1 run to 1, and all else must be 0 to 255.
     """
-    array = np.asarray(values)
+    array = as_array(values)
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind not in "biuf" or array.size == 0:

@@ -1,7 +1,7 @@
 """Summarise a collection of images by a Dirichlet mixture of their colour histograms."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,16 +22,22 @@ from bayesdir.results.point import PointFit
 from bayesdir.tables import wording
 from bayesdir.workflow.selection import Selection, select_k
 
+_BLUR_PIXELS = 1000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ImageSummary(Displayed):
-    """Images in classes, heaviest first. `histograms` is (images, bins), as fitted."""
+    """Images in classes, heaviest first. `histograms` is (images, bins), as classified.
+
+    `blurred` says that the images were too alike to fit as they are; see `summarise_images`.
+    """
 
     sources: Mapping[Any, Any]
     histograms: pd.DataFrame
     selection: Selection
     labels: pd.Series | None
     skipped: dict[Any, str]
+    blurred: bool
 
     @property
     def fit(self) -> PointFit:
@@ -96,6 +102,8 @@ class ImageSummary(Displayed):
                 f"Of {len(self.labels):,} labelled images, {self.accuracy:.1%} are right with one "
                 f"class to a label, and {self.purity:.1%} carry their class's commonest label."
             )
+        if self.blurred:
+            lines.append("Most images are flat or repeated, so noise was added for the fit.")
         if self.skipped:
             lines.append(f"Skipped {wording.listed(list(self.skipped))}.")
         return lines + [f"Warning: {doubt}" for doubt in self.fit.doubts()]
@@ -117,11 +125,15 @@ def summarise_images(
 ) -> ImageSummary:
     """Group images by their 8-bin HSI histograms, and pick a representative of each class.
 
+    A Dirichlet cannot be fitted to rows that do not vary. If most images are repeats, or are 95% in
+    one bin, the fit uses a draw from Dirichlet(1000 x + 1/2) for each histogram x, and each image
+    is classified by that distribution's mean.
+
     Parameters
     ----------
     images : a folder, a sequence of files or arrays, or a mapping from names to those
         A file that cannot be read is named in a warning and in `.skipped`.
-    k : the number of classes, or those to try. The default is 1 to 8, and on while the largest wins.
+    k : the number of classes, or those to try. The default is as for `select_k`.
     labels : a mapping from image name to label, a label for each image, or "folders"
         They are compared with the classes, and take no part in the fit.
     pseudocount : pixels added to each bin. With 0, empty bins are modelled as absent parts.
@@ -147,21 +159,30 @@ def summarise_images(
                 "No label belongs to an image that was read. Name the images as they are named "
                 f"here, such as {wording.quoted(counts.index[0])}."
             )
-    histograms = proportions(counts, pseudocount)
+    histograms = fitted = _proportions(counts, pseudocount)
     if len(histograms.drop_duplicates()) < 2:
         raise DataError("The images all have the same histogram. Add images whose colours differ.")
+    if blurred := _too_alike(histograms):
+        alpha = _BLUR_PIXELS * histograms + 0.5
+        histograms = _proportions(alpha)
+        fitted = _proportions(alpha.apply(np.random.default_rng(seed).standard_gamma))
     selection = select_k(
-        histograms,
+        fitted,
         k if k is None or isinstance(k, Iterable) else [k],
         "dirichlet",
         seed,
         criterion=criterion,
         folds=5 if criterion == "cv" else None,
     )
-    return ImageSummary(sources, histograms, selection, known, skipped)
+    return ImageSummary(sources, histograms, selection, known, skipped, blurred)
 
 
-def proportions(counts: pd.DataFrame, pseudocount: float) -> pd.DataFrame:
+def _too_alike(histograms: pd.DataFrame) -> bool:
+    flat, repeated = histograms.max(axis=1) >= 0.95, histograms.duplicated()
+    return bool((flat | repeated).mean() > 0.5)
+
+
+def _proportions(counts: pd.DataFrame, pseudocount: float = 0.0) -> pd.DataFrame:
     """Return each image's shares of the bins that any image uses."""
     used = counts.loc[:, counts.any()] + pseudocount
     return used.div(used.sum(axis=1), axis=0)
@@ -184,7 +205,7 @@ def _named(images: Any) -> Mapping[Any, Any]:
 def _labels_of(labels: Any, names: list[Any]) -> pd.Series | None:
     if labels is None:
         return None
-    if isinstance(labels, str):
+    if isinstance(labels, str) or not isinstance(labels, Sized):
         if labels != "folders":
             raise DataError(f"labels must be a mapping, a sequence or 'folders', not {labels!r}.")
         labels = {name: folder for name in names if (folder := os.path.dirname(str(name)))}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesdir.applications.colours import Pixels, eight_bit
+from bayesdir.applications.colours import Pixels, as_array, eight_bit
 from bayesdir.applications.extra import optional
 from bayesdir.arrays import Bools
 from bayesdir.errors import DataError
@@ -39,7 +39,9 @@ class Picture:
 
 
 def read_image(source: Any) -> Picture:
-    """Read a file, or a (height, width) or (height, width, 3 or 4) array, as upright 8-bit RGB.
+    """Read a file, a Pillow image or an array as upright 8-bit RGB.
+
+    An array is (height, width), or has a last axis of grey, grey and alpha, RGB, or RGBA.
 
     >>> read_image(np.full((2, 4), 0.5)).rgb[0, 0]
     array([128, 128, 128], dtype=uint8)
@@ -50,17 +52,16 @@ def read_image(source: Any) -> Picture:
         source = _decoded(Path(source).expanduser())
     elif hasattr(source, "getbands"):  # a Pillow image, whose raw values may be palette indices
         source = _channels(source)
-    array = np.asarray(source)
-    if array.ndim not in (2, 3) or array.shape[2:] not in ((), (3,), (4,)) or array.size == 0:
+    array = as_array(source)
+    if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
         raise DataError(
-            f"An image must be (height, width) or (height, width, 3 or 4), not {array.shape}."
+            f"An image must be (height, width) or (height, width, 1 to 4), not {array.shape}."
         )
     _check_size(*array.shape[:2])
-    array = eight_bit(array)
-    if array.ndim == 2:
-        return Picture(np.repeat(array[..., None], 3, axis=2))
-    visible = array[..., 3] >= 128 if array.shape[2] == 4 else None
-    return Picture(np.ascontiguousarray(array[..., :3]), visible)
+    array = np.atleast_3d(eight_bit(array))
+    channels = array.shape[2]
+    rgb = array[..., :3] if channels >= 3 else array[..., :1].repeat(3, axis=2)
+    return Picture(np.ascontiguousarray(rgb), array[..., -1] >= 128 if channels in (2, 4) else None)
 
 
 def _check_size(height: int, width: int) -> None:
@@ -87,14 +88,14 @@ def _decoded(path: Path) -> Any:
 
 
 def _channels(image: Any) -> Any:
-    if not image.mode.startswith("I;16"):
+    if not image.mode.startswith(("I", "F")):
         return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
     # Pillow's own conversion would clip 16-bit greys at 255.
     grey = np.asarray(image)
     if "transparency" not in image.info:
         return grey
     opacity = np.where(grey == image.info["transparency"], 0, 65535).astype(np.uint16)
-    return np.dstack([grey, grey, grey, opacity])
+    return np.dstack([grey, opacity])
 
 
 def shrunk(rgb: Pixels, height: int, width: int) -> Pixels:

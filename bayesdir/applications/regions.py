@@ -15,6 +15,7 @@ from bayesdir.results.display import Displayed
 
 REGION_SHARE = 0.75
 _SEGMENTED_PIXELS = 300_000  # the segmenter's time and its idea of a region both depend on size
+_SMALLEST_REGION = 20  # pixels; a speck must not be a region of its own
 _TINT = np.array([0, 230, 118], np.uint8)
 
 
@@ -55,7 +56,7 @@ def segment(rgb: Pixels) -> NDArray[np.int32]:
     height, width = rgb.shape[:2]
     factor = math.sqrt(_SEGMENTED_PIXELS / (height * width))
     small = shrunk(rgb, math.ceil(height * factor), math.ceil(width * factor))
-    smallest = max(1, small[..., 0].size // 5000)
+    smallest = max(_SMALLEST_REGION, small[..., 0].size // 5000)
     regions = optional("skimage.segmentation").felzenszwalb(small, scale=100, min_size=smallest)
     rows, columns = (
         (2 * np.arange(full) + 1) * few // (2 * full)

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from bayesdir.applications.colours import (
     chromaticity,
     colour_codes,
     colours_of,
+    label_columns,
 )
 from bayesdir.applications.pictures import read_image
 from bayesdir.applications.regions import REGION_SHARE, SkinDetection, segment, vote
@@ -38,6 +40,9 @@ _MAX_FILE_BYTES = 1_000_000
 _BLOCK = 1 << 14  # colours scored at a time
 _FEW_PIXELS = 1 << 16  # below this, a table of all colours costs more than it saves
 _GRID = 512  # cells along each chromaticity axis: about the step of one level in a bright pixel
+_HEAVY_SHARE = 0.002  # of the pixels, in one cell
+# Relative changes to the three channels, of about the size of their rounding.
+_BLUR = 1 + 0.002 * np.array(list(product((-1, 1), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,6 +205,7 @@ def train_skin(pixels: Any, k: int = 8, *, recall: float = 0.95, seed: Seed = 0)
             f"The skin pixels have {len(points)} distinct chromaticities, and k = {k} needs "
             f"{4 * k}. Add more varied pixels in colour, or choose a smaller k."
         )
+    points, weights = _spread(points, weights)
     fit = mixture.fit_em(points, seed, weights)
     model = SkinModel(fit.weights, fit.alpha, math.inf, recall, fit.converged)
     return model._calibrated(colours, counts, recall)
@@ -209,6 +215,8 @@ def tally(pixels: Any) -> tuple[Pixels, Floats]:
     """Return the distinct colours other than black, (n, 3), and how often each occurs."""
     counts = np.zeros(N_COLOURS)
     for batch in pixels if isinstance(pixels, Iterator) else [pixels]:
+        if isinstance(batch, pd.DataFrame) and (batch[label_columns(batch)].nunique() > 1).any():
+            raise DataError("The table has several labels. Pass only the rows that are skin.")
         np.add.at(counts, colour_codes(as_pixels(batch)), 1.0)
     counts[0] = 0
     codes = np.flatnonzero(counts > 0)
@@ -225,3 +233,12 @@ def _pooled(colours: Pixels, counts: Floats) -> tuple[Floats, Floats]:
     weights = np.bincount(cells, counts)
     used = weights > 0
     return sums[used] / weights[used, None], weights[used]
+
+
+def _spread(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Give heavy cells a width, or a component would collapse onto one, such as clipped white."""
+    heavy = weights > _HEAVY_SHARE * weights.sum()
+    around = (points[heavy, None] * _BLUR).reshape(-1, 3)
+    around /= around.sum(axis=1, keepdims=True)
+    shares = np.repeat(weights[heavy] / len(_BLUR), len(_BLUR))
+    return np.vstack([points[~heavy], around]), np.append(weights[~heavy], shares)

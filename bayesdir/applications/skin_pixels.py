@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesdir.applications.colours import Pixels, as_pixels, channel_columns
+from bayesdir.applications.colours import Pixels, as_pixels, channel_columns, label_columns
 from bayesdir.applications.pictures import files_in, read_image
 from bayesdir.arrays import Bools
 from bayesdir.errors import DataError, warn
 from bayesdir.tables import wording
+from bayesdir.tables.columns import read_column
 from bayesdir.tables.files import Source, read_written
 from bayesdir.tables.options import Options
 
@@ -30,11 +31,12 @@ def read_pixels(path: Source, skin_label: str = "1") -> tuple[Pixels, Bools]:
     """
     frame = read_written(path, Options(header=1)).frame
     channels = channel_columns(frame)
-    pixels = as_pixels(frame[channels].apply(pd.to_numeric, errors="coerce").astype(float))
+    numbers = [read_column(name, frame[name], ".", force=True).values for name in channels]
+    pixels = as_pixels(np.column_stack(numbers))
     others = [name for name in frame.columns if name not in channels and str(name).strip()]
     if not others:
         return pixels, np.ones(len(pixels), bool)
-    named = [name for name in others if str(name).strip().lower() in ("label", "skin")]
+    named = label_columns(frame)
     if len(named) != 1:
         raise DataError(
             f"Cannot tell which of {wording.listed(others)} marks the skin. Name that one column "
@@ -57,8 +59,8 @@ def _plain(label: object) -> str:
 def masked_pixels(images: Any, masks: Any) -> Iterator[Pixels]:
     """Yield the skin pixels of each image: those where its mask is bright.
 
-    Give two folders, whose files are paired by name without the suffix, two files, or two
-    sequences of files or arrays. A mask of only 0 and 1 marks skin with 1.
+    Give two folders, whose files are paired by name without the suffix; one image and its mask;
+    or two sequences of files or arrays. A mask of only 0 and 1 marks skin with 1.
 
     >>> next(masked_pixels([np.full((1, 2, 3), 200)], [[[True, False]]]))
     array([[200, 200, 200]], dtype=uint8)
@@ -81,13 +83,20 @@ def masked_pixels(images: Any, masks: Any) -> Iterator[Pixels]:
 
 
 def _pairs(images: Any, masks: Any) -> Iterable[tuple[Any, Any, Any]]:
-    paths = [isinstance(given, str | os.PathLike) for given in (images, masks)]
-    if not any(paths) and len(images) == len(masks):
-        return zip(range(len(images)), images, masks, strict=True)
-    if not all(paths):
+    if _is_path(images) and _is_path(masks) and Path(images).expanduser().is_dir():
+        return _paired_files(images, masks)
+    if _is_path(masks) or getattr(masks, "ndim", None) == 2:
+        return [(images if _is_path(images) else 0, images, masks)]
+    if _is_path(images) or len(images := list(images)) != len(masks := list(masks)):
         raise DataError("Give one mask for each image: two folders, files or equal sequences.")
-    if not Path(images).expanduser().is_dir():
-        return [(images, images, masks)]
+    return zip(range(len(images)), images, masks, strict=True)
+
+
+def _is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def _paired_files(images: Any, masks: Any) -> list[tuple[str, Path, Path]]:
     by_stem = {_stem(name): path for name, path in files_in(masks).items()}
     mask_files = {path.resolve() for path in by_stem.values()}
     files = {n: path for n, path in files_in(images).items() if path.resolve() not in mask_files}

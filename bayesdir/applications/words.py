@@ -59,6 +59,11 @@ class WordStream:
         words = as_words(text)
         self.counts = Counter(words)
         self.n_words = len(words)
+        if concentration is None and len(self.counts) in (1, len(words)):
+            raise DataError(
+                f"The concentration cannot be fitted to {len(words):,} words that are all the same "
+                "or all different. Add more text, or give the concentration."
+            )
         restaurant = (
             ChineseRestaurant.fit(np.array(words, dtype=object))
             if concentration is None

@@ -1,21 +1,23 @@
 """Dirichlet and Gaussian mixtures on the UCI skin pixels."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import skimage.data
-from reports.markdown import markdown_table
 from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
 
 from bayesdir.applications import chromaticity, read_pixels, train_skin
 from bayesdir.applications.colours import colour_codes
 from bayesdir.applications.figures import save_plot
+from reports.application_studies.tables import markdown_table
 
 KS, K, RECALL, TARGET, SPLITS, STARTS = (2, 4, 8), 8, 0.95, 0.997, 5, 3
+HIGH_RECALL = 0.999
 BRIGHTNESS = (0, 80, 120, 160, 200, 256)
 
 type Scorer = Callable[[np.ndarray], np.ndarray]
@@ -64,7 +66,7 @@ def rates(pixels: np.ndarray, is_skin: np.ndarray) -> pd.DataFrame:
     for name, fit in METHODS.items():
         score = fit(skin, K)
         passed[name] = score(test) >= np.quantile(score(skin), 1 - RECALL)
-    names = [f"{low} to {high - 1}" for low, high in zip(BRIGHTNESS, BRIGHTNESS[1:], strict=False)]
+    names = [f"{low} to {high - 1}" for low, high in pairwise(BRIGHTNESS)]
     bands = pd.cut(test.mean(axis=1), BRIGHTNESS, right=False, labels=names)
     tables = {}
     for kind, rows in {"skin": is_skin[~train], "other": ~is_skin[~train]}.items():
@@ -80,13 +82,12 @@ def rates(pixels: np.ndarray, is_skin: np.ndarray) -> pd.DataFrame:
 
 def draw_example(skin: np.ndarray, path: Path) -> None:
     photograph = skimage.data.astronaut()
-    model = train_skin(skin, K, recall=RECALL)
-    panels = {
-        "Photograph": photograph,
-        "Pixels that pass": model.detect(photograph, None).overlay(),
-        "Regions over 75%": model.detect(photograph).overlay(),
-    }
-    axes = plt.subplots(1, 3, figsize=(9, 3.2), layout="constrained")[1]
+    panels = {}
+    for recall in (RECALL, HIGH_RECALL):
+        model = train_skin(skin, K, recall=recall)
+        panels[f"Recall {100 * recall:g}%: pixels"] = model.detect(photograph, None).overlay()
+        panels[f"Recall {100 * recall:g}%: regions"] = model.detect(photograph).overlay()
+    axes = plt.subplots(1, 4, figsize=(11, 3.1), layout="constrained")[1]
     for ax, (title, image) in zip(axes, panels.items(), strict=True):
         ax.imshow(image)
         ax.set_title(title)
@@ -109,25 +110,31 @@ def page(path: Path, figures: Path) -> str:
 Written by `python -m reports.applications --skin-pixels PATH`, from Bhatt and Dhall's Skin
 Segmentation data (UCI), saved as CSV with the columns B, G, R and label. The data is not bundled.
 
-With the default k = {K}, the Dirichlet mixture's held-out area under the ROC curve is {ours.mean():.4f}. It
-reaches the target of {TARGET} on {(ours >= TARGET).sum()} of {SPLITS} splits. scikit-learn's Gaussian mixture has {theirs.mean():.4f} on the
-same chromaticities, and is ahead on {(theirs > ours).sum()} of the {SPLITS}. Given R, G and B, brightness included, it has {rgb.mean():.4f}.
+With the default k = {K}, the Dirichlet mixture's held-out area under the ROC curve is
+{ours.mean():.4f}. It reaches the target of {TARGET} on {(ours >= TARGET).sum()} of {SPLITS} splits.
+scikit-learn's Gaussian mixture has {theirs.mean():.4f} on the same chromaticities, and is ahead on
+{(theirs > ours).sum()} of the {SPLITS}. Given R, G and B, brightness included, it has
+{rgb.mean():.4f}.
 
 ## Area under the ROC curve
 
-Of the {len(every):,} rows, {len(pixels):,} differ, and {is_skin.sum():,} of those are skin. Each distinct row counts once. A
-split puts a random half of the colours aside, and the mixtures are fitted to the skin in the other
-half. Cells give the mean and range over {SPLITS} splits. The table does not say which photograph a pixel
-came from, so both halves hold the same faces and lighting: expect less on new photographs.
+Of the {len(every):,} rows, {len(pixels):,} differ, and {is_skin.sum():,} of those are skin. Each
+distinct row counts once. A split puts a random half of the colours aside, and the mixtures are
+fitted to the skin in the other half. Cells give the mean and range over {SPLITS} splits. The table
+does not say which photograph a pixel came from, so both halves hold the same faces and lighting:
+expect less on new photographs.
 
 {markdown_table(shown)}
 
 ## Recall by brightness
 
-The share of held-out skin that passes, on the first split, with k = {K} and each threshold set to pass
-{RECALL:.0%} of the training skin. Brightness is (R + G + B) / 3.
+The share of held-out skin that passes, on the first split, with k = {K} and each threshold set to
+pass {RECALL:.0%} of the training skin. Brightness is (R + G + B) / 3.
 
 {markdown_table(by_brightness.loc["skin"])}
+
+Every model misses much of the darkest skin, of which the table has little. Brightness mixes skin
+tone with lighting, so this is no audit by skin tone: check recall on the people in your own images.
 
 The share of the other pixels that pass as skin:
 
@@ -135,8 +142,10 @@ The share of the other pixels that pass as skin:
 
 ## A photograph from elsewhere
 
-The model of all {every_is_skin.sum():,} skin rows, on NASA's portrait of Eileen Collins. There is no true mask to
-score it against.
+The model of all {every_is_skin.sum():,} skin rows, on NASA's portrait of Eileen Collins. Green is
+skin. There is no true mask to score it against, but the threshold plainly does not carry over: at
+the default recall most of the face is missed, and at a recall that finds the face, hair passes too.
+Train or calibrate on pixels from the camera and light that you will use.
 
 ![Skin found in a photograph](figures/skin.jpg)
 """
