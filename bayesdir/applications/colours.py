@@ -110,7 +110,7 @@ def chromaticity(pixels: ArrayLike) -> Floats:
     array([[0.425, 0.319, 0.256],
            [0.996, 0.002, 0.002]])
     """
-    channels = as_pixels(pixels) + CHANNEL_PSEUDOCOUNT
+    channels = np.add(as_pixels(pixels), CHANNEL_PSEUDOCOUNT, dtype=np.float64)
     channels /= (channels @ np.ones(3))[..., None]
     return channels
 
