@@ -116,7 +116,7 @@ had grouped. No mean here is above {means.max(axis=None):.1%}.
 A set is {len(LABELS)} tiles of {WIDTH} x {HEIGHT}, cut at random from scikit-image's public-domain
 and CC0 photographs {", ".join(PHOTOGRAPHS)}. A tile's label is its photograph. Each mixture has k =
 {K} and {STARTS} starts, sees no labels, and has its classes paired one to one with them. Modelling
-empty bins as zeros has no setting to tune. Other settings were chosen on {len(TUNING_SEEDS)} sets from
+empty bins as zeros needs no tuning. Other settings were chosen on {len(TUNING_SEEDS)} sets from
 the left halves: the pseudocount from {PSEUDOCOUNTS}, and the Gaussian's covariance from
 {", ".join(COVARIANCES)}, with a ridge from {RIDGES}. The {len(TEST_SEEDS)} sets from the right
 halves share no pixel with those; the {len(TEST_SEEDS)} from whole photographs do. Cells give the
