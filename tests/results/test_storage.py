@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -14,6 +15,8 @@ from scipy import sparse
 import bayesdir as bd
 from bayesdir.families.dirichlet import DirichletFamily
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
+from bayesdir.results.atomic import atomic_write
+from bayesdir.results.encoding import encode
 from bayesdir.tables import validate
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
@@ -102,6 +105,46 @@ def test_a_new_default_prior_does_not_reach_a_saved_fit(em, path, monkeypatch):
     monkeypatch.setattr(DirichletFamily, "default_prior", lambda self, table: bd.GammaPrior())
     assert bd.Mixture(2).fit_em(LAKE).laplace != pytest.approx(laplace)
     assert bd.load(path).laplace == laplace
+
+
+SAVED = Path(__file__).parents[1] / "data" / "saved"
+RECORDS = json.loads((SAVED / "v1.json").read_text())
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_a_version_1_file_predicts_what_it_did_when_it_was_made(name, path):
+    record, fit = RECORDS[name], bd.load(SAVED / name)
+    new = np.array(record["new"])
+
+    assert (type(fit).__name__, list(fit.parts)) == (record["type"], record["parts"])
+    assert_allclose(fit.score_samples(new), record["log_density"], rtol=1e-8)
+    for parameter, values in record.get("params", {}).items():
+        assert_allclose(fit.params[parameter], values, rtol=1e-8)
+    if "memberships" in record:
+        assert_allclose(fit.predict_proba(new), record["memberships"], rtol=0, atol=1e-8)
+    if "labels" in record:
+        assert fit.predict(new).tolist() == record["labels"]
+    if "prior" in record:
+        prior = encode(fit.family.prior)
+        assert {setting: prior[setting] for setting in record["prior"]} == record["prior"]
+        assert (fit.seed, fit.table.n_rows) == (record["seed"], 30)
+
+    assert np.shape(fit.sample(2)) == (2, len(record["parts"]))
+    assert np.isfinite(fit.summary().iloc[:, 0]).all()
+    fit.save(path)
+    assert repr(bd.load(path)) == repr(fit)
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(path):
+    def write_half():
+        with atomic_write(path) as temporary:
+            temporary.write_text("half")
+            raise KeyboardInterrupt
+
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_half()
+    assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
 
 
 def test_arviz_opens_the_file(post, em, path):

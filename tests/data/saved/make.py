@@ -1,0 +1,77 @@
+"""Write one small saved fit of each kind in the current format, and record what each predicts.
+
+Run it once for each new format version. The files of earlier versions are never rewritten.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import bayesdir as bd
+from bayesdir.results.encoding import encode
+from bayesdir.results.netcdf import FORMAT_VERSION
+
+SHORT = {"seed": 7, "draws": 20, "chains": 2, "cores": 1, "tune": 100}
+
+
+def tables():
+    rng = np.random.default_rng(0)
+    shares = np.vstack([rng.dirichlet([30, 8, 2], 18), rng.dirichlet([4, 12, 24], 12)])
+    counts = np.array([rng.multinomial(60, row) for row in shares])
+    zeroed = np.where(shares < 0.03, 0, shares)
+    names = {"columns": ["sand", "silt", "clay"], "index": [f"core {i}" for i in range(30)]}
+    arrays = shares, zeroed / zeroed.sum(axis=1, keepdims=True), counts, np.log(shares[:, :2])
+    return [pd.DataFrame(a, names["index"], names["columns"][: a.shape[1]]) for a in arrays]
+
+
+def fits():
+    """Yield each kind of fit, with the table it was made from; together they use every family."""
+    shares, zeros, counts, real = tables()
+    rounded = bd.Mixture(2, "generalized_dirichlet", zeros="rounded")
+    dirichlet, sticks = bd.Dirichlet([1, 2, 3]), bd.GeneralizedDirichlet([1, 2], [3, 4])
+    yield "em", zeros, bd.Mixture(2).fit_em(zeros, seed=7)
+    yield "em-map", zeros, rounded.fit_em(zeros, 7, 1 + np.arange(30) % 2, estimate="map")
+    yield "em-sparse", counts, bd.Mixture(2, "multinomial").fit_em(sparse.csr_array(counts), 7)
+    yield "posterior", shares, bd.Mixture(2).fit_mcmc(shares, **SHORT)
+    yield "process-em", counts, bd.DPMixture(6).fit_em(counts, seed=7)
+    yield "process-posterior", real, bd.DPMixture(6, "normal").fit_mcmc(real, **SHORT)
+    yield "conjugate-exact", counts, bd.Conjugate(sticks).fit_exact(counts)
+    yield "conjugate-mcmc", counts, bd.Conjugate(dirichlet).fit_mcmc(counts, **SHORT)
+    yield "hierarchical-em", counts, bd.Hierarchical().fit_em(counts)
+    yield "hierarchical-mcmc", counts, bd.Hierarchical().fit_mcmc(counts, **SHORT)
+
+
+def recorded(fit, table):
+    new = table.to_numpy()[::8]
+    record = {
+        "type": type(fit).__name__,
+        "parts": list(fit.parts),
+        "new": new.tolist(),
+        "log_density": fit.score_samples(new).tolist(),
+    }
+    # A process's components come from a search for a summary partition, which may improve.
+    if isinstance(fit, bd.DPPosterior):
+        record["labels"] = fit.predict(new).tolist()
+    else:
+        record["params"] = {name: value.tolist() for name, value in fit.params.items()}
+        if hasattr(fit, "predict_proba"):
+            record["memberships"] = fit.predict_proba(new).tolist()
+    if hasattr(fit, "family"):
+        record |= {"prior": encode(fit.family.prior), "seed": fit.seed}
+    return record
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent
+    made = list(fits())
+    with (folder / f"v{FORMAT_VERSION}.json").open("x") as stream:
+        records = {
+            f"v{FORMAT_VERSION}-{name}.nc": recorded(fit, table) for name, table, fit in made
+        }
+        lines = (f"{json.dumps(name)}: {json.dumps(record)}" for name, record in records.items())
+        stream.write("{\n" + ",\n".join(lines) + "\n}\n")
+    for name, (_, _, fit) in zip(records, made, strict=True):
+        fit.save(folder / name)
