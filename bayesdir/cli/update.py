@@ -7,7 +7,7 @@ from bayesdir.cli.outputs import check_outputs
 from bayesdir.cli.parsing import Subparsers, add_command, add_json
 from bayesdir.cli.printing import paragraphs, print_json, say
 from bayesdir.cli.reading import FILE_HELP, add_reading_options, overrides, read_file
-from bayesdir.errors import DataError
+from bayesdir.errors import DataError, warn
 
 _DESCRIPTION = """\
 Update a Dirichlet prior with multinomial counts, exactly. All the rows of a file share
@@ -74,10 +74,14 @@ def run(args: argparse.Namespace) -> None:
     check_outputs({"--save": args.save}, [args.file, args.after])
 
     import bayesdir as bd
+    from bayesdir.reporting.trust import judge_pooling
 
     table = _typed(*args.counts) if args.counts else read_file(args.file, "counts", overrides(args))
     fit = bd.Conjugate(_prior(args, table.n_parts)).fit_exact(table)
     summary = fit.summary(args.probability)
+    for judgement in judge_pooling(fit):
+        if judgement.grade != "pass":
+            warn(f"{judgement.text} {judgement.grounds}")
     if args.save:
         fit.save(args.save)
     if args.json:

@@ -1,6 +1,7 @@
 """Plots that take arrays and optional axes, and return the axes.
 
-A fit draws itself with `fit.plot(kind)`; these functions are for arrays of your own.
+A fit draws itself with `fit.plot(kind)`; these functions are for arrays of your own. A plot on
+the simplex replaces ordinary axes with ternary ones, so go on with the axes that it returns.
 """
 
 from bayesdir.plots.chains import plot_chains, plot_ranks

@@ -14,6 +14,7 @@ def plot_chains(draws: Floats, quantity: str, ax: Any = None) -> Any:
     visuals = {"trace": {"linewidth": 0.5, "alpha": 0.7, "rasterized": True}, "title": False}
     ax = _with_arviz("plot_trace", draws, ax, visuals=visuals)
     ax.set(xlabel="draw", ylabel=literal(quantity))
+    ax.ticklabel_format(axis="y", useOffset=False)
     ax.margins(x=0)
     return ax
 

@@ -80,7 +80,7 @@ def _scatter(ax: Any, points: Floats, groups: Ints | None, at_least: int = 0) ->
         own = points[groups == group]
         ax.scatter(
             *own.T, **look(group), label=f"component {group}", s=size, zorder=3,
-            edgecolors="white", linewidths=size / 60, rasterized=crowded,
+            edgecolors="white", linewidths=size / 60, rasterized=crowded, clip_on=False, snap=False,
         )  # fmt: skip
         if count > len(COLOURS) and len(own):
             halo = [withStroke(linewidth=3, foreground="white")]
@@ -104,12 +104,7 @@ def plot_histogram(
     `band` (points, 2) is an interval for the sum, and `weights` (rows,) count the values.
     """
     ax = axes(ax)
-    distinct = np.unique(values)
-    bins: Any = int(np.clip(3.5 * np.sqrt(len(values)), 10, 80))
-    if 2 < len(distinct) <= 256 and np.allclose(np.diff(distinct, 2), 0, atol=1e-9 * np.ptp(x)):
-        # Values on a lattice get a bar each, since other bins would beat against it.
-        bins = np.append(distinct, 2 * distinct[-1] - distinct[-2]) - np.diff(distinct[:2]) / 2
-    heights, edges = np.histogram(values, bins, weights=weights, density=True)
+    heights, edges = np.histogram(values, _bins(values), weights=weights, density=True)
     ax.stairs(heights, edges, fill=True, color="0.88", label="data")
     ax.stairs(heights, edges, color="0.65", linewidth=0.6)
     total = components.sum(axis=0)
@@ -125,6 +120,19 @@ def plot_histogram(
     ax.margins(x=0)
     legend(ax)
     return ax
+
+
+def _bins(values: Floats) -> Any:
+    """Return a number of bins or, for values on a lattice, edges that do not beat against it."""
+    count, distinct = int(np.clip(2.5 * np.sqrt(len(values)), 10, 80)), np.unique(values)
+    if len(distinct) < 3:
+        return count
+    step = np.diff(distinct).min()
+    places = (distinct - distinct[0]) / step
+    if places[-1] > 1000 or not np.allclose(places, places.round(), rtol=0, atol=1e-6):
+        return count
+    width = max(round(places[-1] / count), 1)
+    return distinct[0] + step * (np.arange(0, round(places[-1]) + width + 1, width) - 0.5)
 
 
 def plot_heatmap(

@@ -1,6 +1,7 @@
 """What all plots share: colours, safe labels and default axes."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,8 +35,11 @@ def ternary_axes(ax: Any, labels: Sequence[str]) -> Any:
         ax = add(place, projection="ternary")
     ax.tick_params(labelrotation="horizontal", labelcolor="0.3")
     for axis, label in zip((ax.taxis, ax.laxis, ax.raxis), labels, strict=True):
-        axis.set_label_text(short(label, 24), fontweight="bold")
-        axis.set_label_rotation_mode("horizontal")
+        top, name = axis is ax.taxis, shortened(label, 30)
+        lines = [name] if top else ["", *textwrap.wrap(name, 18)]  # a blank line clears the ticks
+        axis.set_label_text("\n".join(map(literal, lines)), fontweight="bold")
+        axis.set_label_rotation_mode("manual")
+        axis.label.set(rotation=0, ha="center", va="bottom" if top else "top")
     return ax
 
 

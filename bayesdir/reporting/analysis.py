@@ -42,6 +42,7 @@ class Analysis:
         )
         judged = [
             *map(trust.judge_fit, self.fits),
+            *trust.judge_pooling(self.lead),
             *chosen,
             *trust.judge_comparison(self.comparison),
             *trust.judge_check(self.check),

@@ -16,20 +16,20 @@ from bayesdir.results.plotting import has_outlines, plot_kinds
 from bayesdir.results.posterior import Posterior
 from bayesdir.results.process import DPPosterior
 from bayesdir.results.thinning import MOST_ROWS
-from bayesdir.tables.wording import brief
+from bayesdir.tables.wording import brief, shortened
 from bayesdir.workflow.checking import PredictiveCheck
 from bayesdir.workflow.comparison import Comparison
-from bayesdir.workflow.plotting import forest_rows
+from bayesdir.workflow.plotting import forest_rows, short_parts
 from bayesdir.workflow.selection import CRITERIA, Selection, label
 
-_MOST_PARAMETERS = 300
+_MOST_PARAMETERS = 80
 _HEADINGS = {
     "em": "EM",
     "em_se": "EM error",
     "map": "MAP",
     "se": "error",
     "mcse": "MCSE",
-    "r_hat": "R-hat",
+    "r_hat": "R\N{NON-BREAKING HYPHEN}hat",
     "ess_bulk": "ESS",
     "ess": "ESS",
     "log_likelihood": "log-likelihood",
@@ -90,7 +90,7 @@ def _components(fit: MixtureFit) -> list[Any]:
     view = kinds[0]
     caption = _VIEWS[view]
     if view == "ternary" and has_outlines(fit):
-        caption += " The outlines hold 50% and 90% of each component, as typically fitted."
+        caption += " The outlines hold 50% and 90% of each component."
     if fit.table.n_rows > MOST_ROWS and view != "histogram":
         caption += f" A random {MOST_ROWS:,} rows are drawn."
     blocks: list[Any] = [
@@ -99,7 +99,7 @@ def _components(fit: MixtureFit) -> list[Any]:
     parts = len(fit.parts)
     if "heatmap" in kinds and fit.k > 1 and (parts > 12 or fit.k > 6):
         caption = "Each component's mean, in the parts that tell the components apart best."
-        blocks.append(picture(partial(fit.plot, "heatmap"), caption, 1.2 + 0.19 * min(parts, 30)))
+        blocks.append(picture(partial(fit.plot, "heatmap"), caption, 0.9 + 0.16 * min(parts, 30)))
     elif parts > 3 and fit.table.kind != "real":
         height = 1.1 + min(parts, 40) * (0.14 + 0.04 * fit.k)
         blocks.append(picture(partial(fit.plot, "profiles"), "Each component's mean.", height))
@@ -172,7 +172,7 @@ def _check(check: PredictiveCheck | None) -> list[Any]:
     furthest = "The statistics furthest from their replicates, with the replicates' central 90%."
     return [
         picture(check.plot, caption, 1.2 + 0.2 * min(len(check.data.table), 24)),
-        _table(check.data.frames()[0], furthest),
+        _table(check.data.frames()[0].rename(index=short_parts, level="part"), furthest),
     ]
 
 
@@ -220,17 +220,20 @@ def _parameters(analysis: Analysis) -> list[Any]:
         table, caption = lead.summary(), "The posterior, with its 90% interval."
     else:
         table, caption = lead.summary(), "The estimates, with their standard errors."
-    # The long blocks go last, so that a cut never drops the weights or precisions.
+    # The long blocks go last, and are cut to their largest entries.
     names = table.index.str.partition("[").get_level_values(0)
-    table = table.iloc[np.argsort(names.map(names.value_counts()), kind="stable")]
-    return [
-        _table(table.rename_axis("parameter"), caption, _MOST_PARAMETERS, folded=len(table) > 30)
-    ]
+    block_sizes = np.asarray(names.map(names.value_counts()))
+    kept = np.sort(np.lexsort((-table.iloc[:, 0].abs(), block_sizes))[:_MOST_PARAMETERS])
+    if len(kept) < len(table):
+        caption += f" The largest {len(kept)} of {len(table):,} are shown; summary() has all."
+    table = table.iloc[kept[np.argsort(block_sizes[kept], kind="stable")]]
+    table = table.rename(index=lambda name: shortened(name, 34)).rename_axis("parameter")
+    return [_table(table, caption, _MOST_PARAMETERS, folded=len(table) > 30)]
 
 
 def _conjugate(analysis: Analysis) -> dict[str, list[Any]]:
     lead, check = analysis.lead, analysis.check
-    height = 1.2 + 0.3 * min(len(lead.parts), 40)
+    height = 1.2 + 0.18 * min(len(lead.parts), 40)
     summary = lead.summary()
     largest = summary.iloc[np.argsort(-lead.p, kind="stable")]
     blocks: dict[str, list[Any]] = {

@@ -3,18 +3,22 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from bayesdir.reporting.wording import joined, percent
 from bayesdir.results.conjugate import ConjugateFit
 from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import Posterior
+from bayesdir.tables.wording import brief
 from bayesdir.workflow.selection import Selection, label
 
 type Grade = Literal["pass", "caution", "fail"]
 
 # EM and MCMC are said to agree when both of these shares are reached.
 _SAME_LABEL, _INSIDE = 0.9, 0.8
+_OVERDISPERSED, _RARE = 1.5, 0.001
 
 
 class Judgement(NamedTuple):
@@ -51,6 +55,26 @@ def judge_fit(fit: Any) -> Judgement:
             )
         return Judgement("MCMC", "pass", "NUTS converged, with no divergent transitions.")
     return _judge_em(fit) if isinstance(fit, PointFit) else _judge_mcmc(fit)
+
+
+def judge_pooling(fit: Any) -> Iterator[Judgement]:
+    """Judge whether the rows of a conjugate fit can share one vector of probabilities."""
+    if not isinstance(fit, ConjugateFit):
+        return
+    counts = fit.counts.to_numpy()[fit.sample_weight > 0]
+    counts = counts[np.ix_(counts.any(axis=1), counts.any(axis=0))]
+    if min(counts.shape) < 2:
+        return
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
+    pearson = np.sum((counts - expected) ** 2 / expected)
+    freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    text = f"The rows vary {brief(pearson / freedom)} times as much as multinomial rows would."
+    # The chi-squared law is rough for sparse counts, so a slight excess is let through.
+    if pearson < _OVERDISPERSED * freedom or chdtrc(freedom, pearson) > _RARE:
+        yield Judgement("Pooling", "pass", text)
+    else:
+        grounds = "The intervals are too narrow; a Dirichlet-multinomial mixture allows for that."
+        yield Judgement("Pooling", "caution", text, grounds, "the rows differ too much to pool")
 
 
 def _judge_em(em: PointFit) -> Judgement:

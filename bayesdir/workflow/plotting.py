@@ -59,12 +59,14 @@ def plot_comparison(comparison: Comparison, ax: Any = None) -> Any:
     return ax
 
 
+def short_parts(parts: str) -> str:
+    """Shorten each of the one or two names that label a statistic."""
+    return ", ".join(shortened(name, 20) for name in parts.split(", "))
+
+
 def plot_check(check: PredictiveCheck, ax: Any = None) -> Any:
     """Draw the data's means, variances and covariances among those of the replicates."""
     data = check.data
-    labels = [
-        f"{statistic} of {', '.join(shortened(name, 20) for name in parts.split(', '))}"
-        for statistic, parts in data.table.index
-    ]
+    labels = [f"{statistic} of {short_parts(parts)}" for statistic, parts in data.table.index]
     observed = data.table["observed"].to_numpy()
     return plots.plot_replicates(labels, data.replicates, observed, data.threshold, ax)

@@ -1,0 +1,167 @@
+import io
+from itertools import combinations
+from pathlib import Path
+from xml.etree import ElementTree
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import bayesdir as bd
+from bayesdir.results.plotting import plot_kinds
+
+pytestmark = pytest.mark.filterwarnings("error", "ignore::bayesdir.FitWarning")
+
+NAMES = ["<script>", "=1+1 $a$", "$x_{"]
+SAVED = Path(__file__).parents[1] / "data" / "saved"
+
+
+def shares(*alphas):
+    rng = np.random.default_rng(0)
+    return np.vstack(
+        [rng.dirichlet(alpha, rows) for alpha, rows in zip(alphas, (40, 25), strict=True)]
+    )
+
+
+TABLE = pd.DataFrame(shares([20, 5, 3], [4, 9, 9]), columns=NAMES)
+
+
+@pytest.fixture(autouse=True)
+def _figures():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def em():
+    return bd.Mixture(2).fit_em(TABLE)
+
+
+@pytest.fixture(scope="module")
+def post():
+    return bd.Mixture(2).fit_mcmc(TABLE, draws=50, chains=2, cores=1)
+
+
+@pytest.fixture(scope="module")
+def process():
+    return bd.load(SAVED / "v1-process-posterior.nc")
+
+
+def drawn_text(ax):
+    """Return the text that reaches the picture; mathtext would be split into glyphs."""
+    image = io.BytesIO()
+    with plt.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(image, format="svg")
+    texts = ElementTree.fromstring(image.getvalue()).iterfind(".//{*}text")
+    return "\n".join(text.text or "" for text in texts)
+
+
+def line(ax, label):
+    return next(each for each in ax.lines if each.get_label().startswith(label))
+
+
+@pytest.mark.parametrize("kind", ["ternary", "density", "profiles", "heatmap", "forest", "check"])
+def test_names_stay_text(kind, em, post):
+    if kind == "forest":
+        ax = bd.compare(em, post, folds=2, refit=False).plot()
+    else:
+        ax = bd.check(em).plot() if kind == "check" else post.plot(kind)
+    text = drawn_text(ax)
+    assert all(name in text for name in NAMES)
+
+
+def test_every_other_kind_draws_on_the_axes_given(process):
+    for kind in plot_kinds(process):
+        ax = plt.subplots()[1]
+        assert process.plot(kind, ax) is ax
+        assert ax.has_data()
+
+
+def test_a_kind_that_does_not_suit_is_refused_with_those_that_do(em):
+    with pytest.raises(bd.DataError, match=r"no 'sticks' plot.*ternary"):
+        em.plot("sticks")
+
+
+def test_long_corner_names_clear_the_ticks_and_stay_in_the_figure():
+    ax = bd.plots.plot_ternary(TABLE.to_numpy(), [f"a rather long name, number {i}" for i in "123"])
+    ax.figure.canvas.draw()
+    corners = [axis.label.get_window_extent() for axis in (ax.taxis, ax.laxis, ax.raxis)]
+    assert all(ax.figure.bbox.contains(*point) for box in corners for point in box.corners())
+    assert not any(a.overlaps(b) for a, b in combinations(corners, 2))
+
+
+def test_the_curve_over_a_histogram_is_the_mixture_of_betas():
+    fit = bd.Mixture(2).fit_em(shares([20, 5], [4, 9]))
+    x, y = line(fit.plot(), "mixture").get_data()
+    assert_allclose(y, stats.beta(*fit.alpha.T).pdf(x[:, None]) @ fit.weights)
+
+
+def test_shares_of_one_total_get_a_bar_for_each_count():
+    rng = np.random.default_rng(0)
+    counts = np.array([rng.multinomial(12, p) for p in shares([20, 5], [4, 9])])
+    fit = bd.Mixture(2, "multinomial").fit_em(counts)
+    ax = fit.plot()
+    heights = ax.patches[0].get_data().values
+    assert_allclose(heights / 12, np.bincount(counts[:, 0])[counts[:, 0].min() :] / len(counts))
+    x, y = line(ax, "mixture").get_data()
+    exact = stats.binom(12, fit.profiles().iloc[:, 0]).pmf(np.round(12 * x)[:, None]) @ fit.weights
+    assert_allclose(y / 12, exact, atol=0.01)
+
+
+def test_the_scatter_marks_each_row_by_its_component():
+    faithful = bd.datasets.load("old_faithful")
+    fit = bd.Mixture(2).fit_em(faithful)
+    for component, marks in enumerate(fit.plot().collections):
+        assert_allclose(marks.get_offsets(), faithful[fit.predict() == component])
+    assert component == 1
+
+
+def test_the_heat_map_keeps_the_parts_that_differ():
+    profiles = np.full((2, 500), 1 / 500)
+    profiles[0, 321], profiles[1, 123] = 0.2, 0.1
+    ax = bd.plots.plot_heatmap(profiles, [f"p{i}" for i in range(500)])
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    assert len(labels) == 30
+    cells = ax.collections[0].get_array()
+    assert (cells[labels.index("p321"), 0], cells[labels.index("p123"), 1]) == (0.2, 0.1)
+
+
+def test_criteria_are_drawn_above_their_best():
+    selection = bd.select_k(TABLE, range(1, 4), folds=None)
+    bic = selection.table["bic"]
+    assert_allclose(line(selection.plot(), "BIC: k = 2").get_ydata(), bic - bic.min())
+
+
+def test_the_trace_ends_at_the_log_likelihood(em):
+    assert em.plot("trace").lines[0].get_ydata()[-1] == pytest.approx(em.log_likelihood)
+
+
+def test_the_forest_scales_each_line_to_its_interval():
+    intervals, estimates = np.array([[0, 10], [1, 2], [1, 2]]), np.array([2.5, 2, 100])
+    ax = bd.plots.plot_forest("abc", intervals.mean(axis=1), intervals, estimates)
+    assert_allclose(line(ax, "EM").get_xydata(), [[-0.5, 0], [1, 1]])
+    arrows = [each.get_ydata() for each in ax.lines if each.get_marker() == ">"]
+    assert list(np.concatenate(arrows)) == [2]
+
+
+def test_a_check_marks_what_is_out_of_reach():
+    check = bd.check(bd.Mixture(1).fit_em(TABLE))
+    marked = line(check.plot(), "data, out of reach").get_xdata()
+    assert_allclose(sorted(marked), sorted(check.data.failures["z"]))
+
+
+def test_the_pictures_of_a_process_show_its_draws(process):
+    draws = process.idata["posterior"]
+    bars = process.plot("clusters").patches
+    for bar in bars:
+        count = round(bar.get_center()[0])
+        assert bar.get_height() == pytest.approx((draws["n_clusters"].values == count).mean())
+    assert sum(bar.get_height() for bar in bars) == pytest.approx(1)
+    heaviest = draws["weights"].values.max(axis=-1).mean()
+    assert process.plot("sticks").patches[0].get_height() == pytest.approx(heaviest)
+    together = process.plot("coclustering").images[0].get_array()
+    assert together[:18, :18].mean() > 0.5 > together[:18, 18:].mean()
