@@ -127,7 +127,7 @@ def _typed(counts: list[float], names: list[str] | None) -> Any:
         raise DataError("--counts needs two or more parts, such as 7,3.")
     if not all(count >= 0 and count.is_integer() for count in counts):
         raise DataError("--counts needs whole numbers from 0, such as 7,3.")
-    return settled(unchecked(np.array([counts]), names and tuple(names)), "counts")
+    return settled(unchecked(np.array([counts]), tuple(names) if names else None), "counts")
 
 
 def _prior(args: argparse.Namespace, n_parts: int) -> Any:

@@ -73,7 +73,7 @@ def plot_intervals(
 
     Of more than 40 parts, those with the largest centre in any series are shown.
     """
-    largest = np.max([centre for centre, _ in series.values()], axis=0)
+    largest: Floats = np.array([centre for centre, _ in series.values()]).max(axis=0)
     shown = np.sort(np.argsort(-largest, kind="stable")[:MOST_PARTS])
     ax = axes(ax, 1.4 + len(shown) * (0.14 + 0.06 * min(len(series), 6)))
     marks = []

@@ -74,7 +74,7 @@ def plot_scatter(
 def _scatter(ax: Any, points: Floats, groups: Ints | None, at_least: int = 0) -> None:
     """Name groups in a legend while each has its own colour, and otherwise by numbers in place."""
     groups = np.zeros(len(points), dtype=int) if groups is None else np.asarray(groups)
-    crowded, count = len(points) > 1000, max(groups.max() + 1, at_least)
+    crowded, count = len(points) > 1000, max(int(groups.max()) + 1, at_least)
     size = np.clip(450 / np.sqrt(len(points)), 9, 30)
     for group in range(count):
         own = points[groups == group]
@@ -85,7 +85,7 @@ def _scatter(ax: Any, points: Floats, groups: Ints | None, at_least: int = 0) ->
         if count > len(COLOURS) and len(own):
             halo = [withStroke(linewidth=3, foreground="white")]
             centre = np.median(own, axis=0)
-            ax.text(*centre, str(group), ha="center", va="center", weight="bold", path_effects=halo)
+            ax.text(*centre, str(group), ha="right", va="bottom", weight="bold", path_effects=halo)
     if 1 < count <= len(COLOURS):
         legend(ax)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from bayesdir.reporting.wording import joined, percent
+from bayesdir.reporting.wording import joined
 from bayesdir.results.conjugate import ConjugateFit
 from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import Posterior
@@ -144,9 +144,7 @@ def judge_comparison(comparison: Any) -> Iterator[Judgement]:
     same, pairs = comparison.agreement["same_label"].min(), len(comparison.agreement)
     parameters = comparison.parameters
     inside = pd.Series() if parameters is None else parameters["inside"].dropna()
-    sentences = [
-        f"Partitions agree on {percent(same)} of the rows{'' if pairs == 1 else ' or more'}."
-    ]
+    sentences = [f"Partitions agree on {same:.1%} of the rows{'' if pairs == 1 else ' or more'}."]
     if all(fit.k == 1 for fit in comparison.fits.values()):
         sentences = []
     if len(inside):
@@ -181,12 +179,14 @@ def judge_check(check: Any) -> Iterator[Judgement]:
     if check is None:
         return
     moments = getattr(check, "moments", check)
+    missed = "miss" if len(moments.failures) else "cannot be confirmed by"
+    claim = f"moments {'match' if moments.passed else missed} their exact formulas"
     yield Judgement(
         "Closed forms",
         "pass" if moments.passed else "fail",
-        f"Simulated moments {'match' if moments.passed else 'miss'} their exact formulas.",
+        f"Simulated {claim}.",
         _without_grade(moments.verdict),
-        "simulated moments miss their formulas",
+        f"simulated {claim}",
     )
     if moments is check:
         return

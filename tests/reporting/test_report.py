@@ -83,6 +83,7 @@ def test_the_lines_that_it_gives_make_the_same_fit(table, tmp_path, monkeypatch)
         ("process-em", "variational EM"),
         ("process-posterior", "occupied clusters"),
         ("conjugate-exact", "closed form"),
+        ("conjugate-mcmc", "cannot be confirmed"),  # 40 draws show neither a match nor a miss
     ],
 )
 def test_each_kind_of_fit_has_a_report(name, phrase, tmp_path):
