@@ -1,7 +1,3 @@
-from .errors import DataError as DataError
-from .errors import FitWarning as FitWarning
-
-__version__: str
 from . import applications as applications
 from . import datasets as datasets
 from . import graphs as graphs
@@ -13,6 +9,8 @@ from .distributions.generalized_dirichlet import GeneralizedDirichlet as General
 from .distributions.generalized_dirichlet_multinomial import (
     GeneralizedDirichletMultinomial as GeneralizedDirichletMultinomial,
 )
+from .errors import DataError as DataError
+from .errors import FitWarning as FitWarning
 from .families.alpha_priors import GammaPrior as GammaPrior
 from .families.alpha_priors import LogisticNormalPrior as LogisticNormalPrior
 from .families.alpha_priors import MeanPrecisionPrior as MeanPrecisionPrior
@@ -34,3 +32,5 @@ from .workflow.bouguila import bouguila as bouguila
 from .workflow.checking import check as check
 from .workflow.comparison import compare as compare
 from .workflow.selection import select_k as select_k
+
+__version__: str

@@ -24,7 +24,7 @@ from bayesdir.arrays import Floats
 from bayesdir.families import Family, FamilyChoice
 from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.labels import set_labels
-from bayesdir.mcmc.starts import Survey
+from bayesdir.mcmc.survey import Survey
 from bayesdir.mcmc.state import State, Target
 from bayesdir.mcmc.weights import DirichletWeights, StickWeights, WeightPrior
 from bayesdir.progress import progress_bar
@@ -120,7 +120,7 @@ def simulate(case: Case, index: int) -> dict[str, int]:
     )
     target, truth, values = draw_joint(fixed_family(*FAMILIES[case.family]), weights, rows, rng)
     sampled = replace(target, rows=replace(target.rows, weights=np.full(rows, 1.0 + case.wrong)))
-    chain = Chain(sampled, Survey.of(sampled, values, rng), index % 4, TUNE, rng)
+    chain = Chain(sampled, Survey.of(sampled, values, rng, TUNE), index % 4, TUNE, rng)
     draws = []
     for step in range(1, TUNE + DRAWS * THINNING + 1):
         state = chain.advance()

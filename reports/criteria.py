@@ -11,7 +11,7 @@ import pandas as pd
 import bayesdir as bd
 from bayesdir.workflow.selection import CRITERIA, DEFAULT_CRITERIA, label
 from benchmarks.tables import markdown
-from benchmarks.workloads import HISTOGRAMS, histogram_sample, mix, sparse_counts
+from benchmarks.workloads import histogram_sample, mix, sparse_counts
 
 
 def proportions(n, d, k, seed):
@@ -22,16 +22,17 @@ def counts(n, d, k, spread, seed):
     return sparse_counts(n, d, k, seed, spread=spread)[0]
 
 
+MIXES = [(40, 3, 1), (40, 3, 2), (60, 6, 3), (300, 3, 3), (300, 20, 4), (3000, 4, 4)]
 # kind -> scenario -> (a function of the seed that draws the table, the true k)
 SCENARIOS = {
     "proportions": {
         **{
             f"mix({n}, {d}, {k})": (partial(proportions, n, d, k), k)
-            for n, d, k in [(40, 3, 1), (40, 3, 2), (60, 6, 3), (300, 3, 3), (300, 20, 4), (3000, 4, 4)]
+            for n, d, k in MIXES
         },
         **{
-            f"histogram {name}, n = {n}": (partial(histogram_sample, name, n), len(HISTOGRAMS[name][1]))
-            for name, n in [("I", 255), ("II", 2000), ("III", 2000)]
+            f"histogram {name}, n = {n}": (partial(histogram_sample, name, n), k)
+            for name, n, k in [("I", 255, 3), ("II", 2000, 2), ("III", 2000, 3)]
         },
     },
     "counts": {
@@ -68,7 +69,10 @@ def section(kind, pool, repeats):
         rows.append([name, *(f"{share:.0%}" for share in hits.mean())])
     best = (found == 0).mean().idxmax()
     verdict = f"{label(best)} is right most often. The default is {label(DEFAULT_CRITERIA[kind])}."
-    return f"## {kind.capitalize()}\n\n{markdown(['table', *map(label, CRITERIA)], rows)}\n\n{verdict}\n"
+    return (
+        "## "
+        f"{kind.capitalize()}\n\n{markdown(['table', *map(label, CRITERIA)], rows)}\n\n{verdict}\n"
+    )
 
 
 def main(repeats=30):

@@ -96,7 +96,8 @@ CASES = {
     "rounded": Case("dirichlet", SOME_ZEROS, zeros="rounded"),
     "generalized": Case("generalized_dirichlet", SHARES),
     "generalized_mean_precision": Case(
-        "generalized_dirichlet", SOME_ZEROS, bd.MeanPrecisionPrior([[1, 3], [2, 2], [4, 1]]), "rounded"
+        "generalized_dirichlet", SOME_ZEROS, bd.MeanPrecisionPrior([[1, 3], [2, 2], [4, 1]]),
+        "rounded",
     ),
     "generalized_gamma": Case("generalized_dirichlet", SHARES, bd.GammaPrior(2.0, 0.3)),
     "dirichlet_multinomial": Case("dirichlet_multinomial", COUNTS),
@@ -104,7 +105,9 @@ CASES = {
         "dirichlet_multinomial", sparse.csr_array(COUNTS), bd.GammaPrior(1.0, 0.2)
     ),
     "multinomial": Case("multinomial", COUNTS),
-    "sparse_multinomial": Case("multinomial", sparse.csr_array(COUNTS), bd.Dirichlet([1, 2, 3, 0.7])),
+    "sparse_multinomial": Case(
+        "multinomial", sparse.csr_array(COUNTS), bd.Dirichlet([1, 2, 3, 0.7])
+    ),
     "normal": Case("normal", REALS),
     "normal_one_column": Case("normal", REALS[:, :1], bd.NormalPrior(4.0, 2.0, 0.5, 3)),
 }  # fmt: skip

@@ -64,7 +64,10 @@ class Pieces:
         ]
         values, own = (np.concatenate(each) for each in zip(*dask.compute(*tasks), strict=True))
         sample = validate(values, kind, sample_weight=own)
-        note = f"Fitted to all {n_rows:,} rows of a Dask array; {sample.n_rows:,} are kept with the fit."
+        note = (
+            f"Fitted to all {n_rows:,} rows of a Dask array; {sample.n_rows:,} are kept with the "
+            "fit."
+        )
         return cls(chunks, replace(sample, notes=(*sample.notes, note)), n_rows)
 
     def map(self, function: Any, *arguments: Any) -> tuple:
@@ -100,8 +103,8 @@ def fit_pieces(
 ) -> Estimate:
     """Search on the sample, then climb to the optimum of all the rows."""
     family, table = estimator.family, pieces.sample
-    keys = pieces.map(_keys, family)
-    keys = None if keys[0] is None else np.unique(np.concatenate(keys))
+    by_piece = pieces.map(_keys, family)
+    keys = None if by_piece[0] is None else np.unique(np.concatenate(by_piece))
     unit = min(1.0, table.total_weight / pieces.n_rows)
     sample = family.prepare(table.values, np.asarray(table.weights), keys)
     sample = replace(sample, unit=unit, thinning=table.total_weight / table.n_rows / unit)

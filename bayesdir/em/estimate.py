@@ -85,5 +85,6 @@ class Estimator:
         log_likelihood = run.value - float(objective.log_priors(run.state[None])[0])
         return Estimate(
             method, state, predictive, at_zero, log_likelihood, np.array(run.trace),
-            run.converged and not run.collapsed, run.collapsed, unbounded, found.starts, found.reached,
+            run.converged and not run.collapsed, run.collapsed, unbounded,
+            found.starts, found.reached,
         )  # fmt: skip

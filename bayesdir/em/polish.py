@@ -17,18 +17,14 @@ def polish(
     rows = objective.rows
     tolerance = max(tolerance * rows.unit, 1e-12 * rows.total_weight)
     trace: list[float] = []
-    if (
-        len(state) > 1
-        and state.size <= MOST_NEWTON_PARAMETERS
-        and not objective.weights.may_be_empty
-    ):
+    small = state.size <= MOST_NEWTON_PARAMETERS
+    if small and len(state) > 1 and not objective.weights.may_be_empty:
         run = _newton(objective, state, sample or objective, tolerance)
         if run.converged or run.collapsed:
             return run
         state, trace = run.state, run.trace[:-1]
-    run = climb(objective, state[None], tolerance * (1 if len(state) == 1 else 100), _MOST_CYCLES)[
-        0
-    ]
+    slack = 1 if len(state) == 1 else 100
+    (run,) = climb(objective, state[None], slack * tolerance, _MOST_CYCLES)
     run.trace[:0] = trace
     return run
 
@@ -50,7 +46,7 @@ def _newton(objective: Objective, state: Floats, sample: Objective, tolerance: f
         inverse = root @ root.T
         for _ in range(_STEPS_PER_HESSIAN if sample is objective else 4 * _STEPS_PER_HESSIAN):
             direction = inverse @ slope
-            run.converged = direction @ slope < 2 * tolerance
+            run.converged = bool(direction @ slope < 2 * tolerance)
             run.collapsed = bool(
                 objective.collapsed(run.state[None], run.statistics[None, :, 0]).any()
             )

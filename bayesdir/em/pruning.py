@@ -41,7 +41,7 @@ def fuzzy_start(points: Points, k: int, rng: np.random.Generator) -> Floats:
 
 
 def scoring_step(objective: Objective, theta: Floats, statistics: Floats) -> tuple[Floats, Floats]:
-    """Return each component's Fisher scoring step F^-1 u in ln alpha, and its statistic u' F^-1 u."""
+    """Return each component's Fisher scoring step F^-1 u in ln alpha, and u' F^-1 u."""
     assert isinstance(objective.family, CurvedFamily)
     here = objective.family.derivatives(theta, statistics, objective.rows.layout)
     metric = here.metric()

@@ -8,13 +8,14 @@ from bayesdir.em.objective import Objective
 from bayesdir.em.starts import Points, soften
 from bayesdir.families import Rows
 
-_MERGES, _MOST_SPLITS = 2, 8
+_MERGES, _MOST_SPLITS, _SHAKES = 2, 8, 4
+_HOPELESS = 2.0  # nats a row: a candidate that starts this far behind never catches up
 
 
 def rearrangements(
     objective: Objective, rows: Rows, points: Points, run: Run, rng: np.random.Generator
 ) -> Floats:
-    """Return the statistics (candidates, k, width) of mixtures one merge and one split away.
+    """Return the states (candidates, k, 1 + size) of mixtures one merge and one split away.
 
     The merged pair is one that overlaps, or one with the lightest component. The freed component
     takes half of another, the core of another, or the rows that are fitted worst.
@@ -23,23 +24,49 @@ def rearrangements(
     density, memberships = rows.posterior(objective.coefficients(run.state[None])[0])
     pairs = _pairs_to_merge(objective, run, memberships * np.sqrt(rows.weights))
     groups = np.concatenate([memberships, [memberships[a] + memberships[b] for a, b in pairs]])
-    whole = rows.accumulate(groups)
     side, core = _halves(points, groups, rng)
-    half, inner = rows.accumulate(groups * side), rows.accumulate(groups * core)
-    worst = rows.accumulate(_worst_fitted(points, density, rng)[None])[0]
+    worst = _worst_fitted(points, density, rng)
+    whole, half, inner = (rows.accumulate(groups * share) for share in (1, side, core))
+    pieces = [whole, half, whole - half, inner, whole - inner, rows.accumulate(worst[None])]
+    states, scores = _fit_each(objective, np.concatenate(pieces))
+    # The worst rows stay in their components too, so only their gain counts.
+    own_density = density if rows.base is None else density - rows.base
+    scores[-1] -= worst @ (rows.weights * own_density)
 
+    places = np.arange(len(states) - 1).reshape(-1, len(groups)).T
+    halves, shells = places[:, 1:3], places[:, 3:]
+    gain = (scores[halves].sum(axis=1) - scores[: len(groups)]) / (whole[:, 0] + 5 * rows.unit)
     candidates = []
-    for rank, (a, b) in enumerate(pairs):
-        others = [j for j in range(k) if j not in (a, b)]
-        worthwhile = _by_split_gain(objective, whole, half, others)
-        splits = [(j, half[j]) for j in [k + rank, *worthwhile]]
-        if rank == 0:
-            splits += [(j, inner[j]) for j in [k, *worthwhile[:2]]]
-        for j, piece in splits:
-            kept = [whole[i] for i in [*others, k + rank] if i != j]
-            candidates.append([*kept, piece, whole[j] - piece])
-        candidates.append([*whole[[*others, k + rank]], worst])
-    return soften(np.array(candidates))
+    for merged, pair in enumerate(pairs, k):
+        kept = [merged, *sorted(set(range(k)) - set(pair), key=lambda j: -gain[j])]
+        splits = [(j, halves[j]) for j in kept[: 1 + _MOST_SPLITS]]
+        splits += [(j, shells[j]) for j in kept[:3] if merged == k]
+        candidates += [[*(i for i in kept if i != j), *cut] for j, cut in splits]
+        candidates.append([*kept, -1])
+    behind = scores[:k].sum() - scores[candidates].sum(axis=1)
+    hopeful = ~(behind > _HOPELESS * rows.total_weight) | run.collapsed
+    return states[np.array(candidates)[hopeful]]
+
+
+def shaken(objective: Objective, rows: Rows, run: Run, rng: np.random.Generator) -> Floats:
+    """Return states fitted to random halves of the rows, where components have few for their size.
+
+    There each row pulls its component towards itself, and EM never moves it.
+    """
+    if 2 * run.state.size < len(rows):
+        return np.empty((0, *run.state.shape))
+    memberships = rows.posterior(objective.coefficients(run.state[None])[0])[1]
+    shares = rng.random((_SHAKES, len(rows))) < 0.5
+    statistics = np.array([rows.accumulate(memberships * (share + 1e-3)) for share in shares])
+    return objective.maximize(soften(2 * statistics, 0.1))
+
+
+def _fit_each(objective: Objective, pieces: Floats) -> tuple[Floats, Floats]:
+    """Return a component for each piece, and the log-likelihood of its rows with their labels."""
+    states = objective.maximize(soften(pieces)[None])[0]
+    theta, sizes = states[:, 1:].copy(), pieces[:, 0]
+    fit = np.vecdot(objective.family.coefficients(theta, objective.rows.layout), pieces)
+    return states, fit + sizes * (states[:, 0] - np.log(objective.rows.total_weight))
 
 
 def _pairs_to_merge(objective: Objective, run: Run, memberships: Floats) -> list[tuple[int, int]]:
@@ -69,20 +96,6 @@ def _halves(points: Points, groups: Floats, rng: np.random.Generator) -> tuple[F
     weighted = groups * points.weights
     typical = np.vecdot(weighted, distances) / (weighted.sum(axis=1) + 1e-300)
     return offsets > 0, distances < 0.7 * typical[:, None]
-
-
-def _by_split_gain(
-    objective: Objective, whole: Floats, half: Floats, among: list[int]
-) -> list[int]:
-    """Return the components most worth splitting, by what a hard split gains for each row."""
-    if len(among) <= _MOST_SPLITS:
-        return sorted(among, key=lambda j: -whole[j, 0])
-    family, layout = objective.family, objective.rows.layout
-    pieces = soften(np.stack([half[among], whole[among] - half[among], whole[among]], axis=1))
-    flat = pieces.reshape(-1, pieces.shape[-1])
-    fit = np.vecdot(family.coefficients(family.maximize(flat, layout), layout), flat)
-    gain = fit.reshape(-1, 3) @ [1, 1, -1] / (whole[among, 0] + 5 * objective.rows.unit)
-    return [among[i] for i in np.argsort(-gain)[:_MOST_SPLITS]]
 
 
 def _worst_fitted(points: Points, density: Floats, rng: np.random.Generator) -> Floats:

@@ -11,7 +11,7 @@ from bayesdir.arrays import Floats, Ints
 from bayesdir.em.loop import Run, climb
 from bayesdir.em.objective import Objective
 from bayesdir.em.polish import polish
-from bayesdir.em.refine import rearrangements
+from bayesdir.em.refine import rearrangements, shaken
 from bayesdir.em.starts import Points, first_statistics
 from bayesdir.families import Rows
 from bayesdir.families.base import Values
@@ -48,20 +48,19 @@ def search(
     size = max(_FIRST_ROWS, _ROWS_PER_COMPONENT * k)
     index, sample = _subsample(rows, size, rng)
     here, points = objective.on(sample), _points(objective, values, index, sample)
-    first = _race(here, here.maximize(first_statistics(sample, points, k, starts, rng)))
+    statistics, copies = _unique(first_statistics(sample, points, k, starts, rng))
+    first = _race(here, here.maximize(statistics))
     runs = _refine(here, sample, points, first, rng)
-    reached = sum(_same(run, runs[0], sample.unit) for run in first)
+    reached = int(copies @ [_same(run, runs[0], sample.unit) for run in first])
 
+    density = None
     for level in range(2):
         if sample is rows:
             break
         leader, size = runs[0], size * _GROWTH // (1 + level)
         finalists = _distinct(runs, sample.unit, 10 + leader.state.shape[1])[: _FINALISTS + 1]
-        density = (
-            rows.posterior(objective.coefficients(leader.state[None])[0])[0]
-            if level == 0
-            else density
-        )
+        if density is None:
+            density = rows.posterior(objective.coefficients(leader.state[None])[0])[0]
         index, sample = _subsample(rows, size, rng, density)
         here = objective.on(sample)
         runs = _race(here, np.stack([run.state for run in finalists]))
@@ -84,7 +83,16 @@ def search(
     return Search(_distinct(polished, rows.unit, np.inf), starts, reached)
 
 
+def _unique(statistics: Floats) -> tuple[Floats, Ints]:
+    """Return each distinct partition once, in any order of its components, and its copies."""
+    marks = np.sort(statistics @ np.cos(np.arange(statistics.shape[-1])), axis=1)
+    first = np.isclose(marks[:, None], marks, rtol=1e-10, atol=0).all(axis=2).argmax(axis=1)
+    kept, copies = np.unique(first, return_counts=True)
+    return statistics[kept], copies
+
+
 def _race(objective: Objective, states: Floats, to_beat: float = -np.inf) -> list[Run]:
+    assert isinstance(objective.rows, Rows)
     tolerance = _RACE_TOLERANCE * _row_weight(objective.rows)
     return climb(objective, states, tolerance, _RACE_CYCLES, to_beat)
 
@@ -96,7 +104,10 @@ def _refine(
     runs = sorted(runs, key=lambda run: run.rank)
     for _ in range(_MOST_REARRANGEMENTS):
         best = runs[0]
-        states = objective.maximize(rearrangements(objective, rows, points, best, rng))
+        rearranged = rearrangements(objective, rows, points, best, rng)
+        states = np.concatenate([rearranged, shaken(objective, rows, best, rng)])
+        if not len(states):
+            break
         runs += _race(objective, states, -np.inf if best.collapsed else best.value)
         runs.sort(key=lambda run: run.rank)
         if runs[0].collapsed or _same(runs[0], best, _row_weight(rows)):
@@ -143,7 +154,7 @@ def _subsample(
         kept = np.flatnonzero(density < np.quantile(density[::stride], size / 16 / len(rows)))
     if rows.weights.min() == rows.weights.max():
         drawn = np.sort(rng.choice(len(rows), size, replace=False, shuffle=False))
-        times = np.ones(size)
+        times = np.ones(size, dtype=np.intp)
     else:
         chances = rows.weights / rows.total_weight
         drawn, times = np.unique(rng.choice(len(rows), size, p=chances), return_counts=True)

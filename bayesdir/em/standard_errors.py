@@ -11,7 +11,7 @@ MOST_PARAMETERS = 3000
 
 
 def standard_errors(objective: Objective, state: Floats, quantities: Parameters) -> Parameters:
-    """Return the error of the weights and of each of the family's `quantities`, by the delta method.
+    """Return the error of the weights and of the family's `quantities`, by the delta method.
 
     Directions that the data say nothing about, such as an alpha at zero, are held fixed. All
     errors are NaN if the state is no strict maximum, or has over MOST_PARAMETERS entries.
@@ -26,9 +26,8 @@ def standard_errors(objective: Objective, state: Floats, quantities: Parameters)
         root = np.linalg.inv(np.linalg.cholesky(information[np.ix_(free, free)])).T
     except np.linalg.LinAlgError:
         return errors
-    spread = np.zeros((state.size, len(free)))
-    spread[1 + free] = root
-    spread = spread.reshape(k, width, -1)
+    spread = np.zeros((k, width, len(free)))
+    spread.reshape(state.size, -1)[1 + free] = root
 
     weights = np.exp(state[:, 0])
     errors["weights"] = weights * np.linalg.norm(spread[:, 0] - weights @ spread[:, 0], axis=1)

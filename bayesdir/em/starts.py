@@ -139,6 +139,6 @@ def first_statistics(
     return soften(np.stack([rows.accumulate(partition(points, each)) for each in centres]))
 
 
-def soften(statistics: Floats) -> Floats:
+def soften(statistics: Floats, trace: float = 0.002) -> Floats:
     """Give each component a trace of every row, so that no start rules a part out."""
-    return 0.998 * statistics + 0.002 * statistics.mean(axis=-2, keepdims=True)
+    return (1 - trace) * statistics + trace * statistics.mean(axis=-2, keepdims=True)

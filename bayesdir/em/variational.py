@@ -35,7 +35,7 @@ class StickFactors(PointWeights):
         taken, later = 1 + sizes[:, :-1], np.cumsum(sizes[:, :0:-1], axis=1)[:, ::-1]
         c = np.full((len(sizes), 1), self.concentration or 1.0)
         for _ in range(0 if self.concentration else 30):
-            # Solves c (1 - sum E ln(1 - V)) = sticks, with the empty sticks' 1/c terms moved across.
+            # Solves c (1 - sum E ln(1 - V)) = sticks, the empty sticks' 1/c terms moved across.
             rate = 1 + (digamma(taken + later + c) - digamma(later + c + 1)).sum(
                 axis=1, keepdims=True
             )

@@ -25,7 +25,7 @@ def positive(value: ArrayLike, what: str) -> Floats:
     """Return a prior's setting as an array, or refuse it."""
     array = np.asarray(value, dtype=float)
     if not (np.isfinite(array) & (array > 0)).all():
-        raise DataError(f"A prior's {what} must be positive and finite, not {value}.")
+        raise DataError(f"A prior's {what} must be positive and finite, not {value!r}.")
     return array
 
 

@@ -41,6 +41,7 @@ class Family(ABC):
     dims: ClassVar[dict[str, tuple[str, ...]]]  # the axes of each parameter after "component"
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # of EM's estimates of theta
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # where float64 holds the density
+    prior: Any
     size: int
     fewest_rows: float = 2.5  # a component with less weight cannot be estimated
 
@@ -92,6 +93,13 @@ class Family(ABC):
     def gradient(self, theta: Floats, statistics: Floats, layout: Any) -> Floats:
         """Return the gradient of statistics . coefficients in theta."""
 
+    def log_likelihood(
+        self, theta: Floats, statistics: Floats, layout: Any
+    ) -> tuple[Floats, Floats]:
+        """Return statistics . coefficients and its gradient."""
+        value = np.vecdot(self.coefficients(theta, layout), statistics)
+        return value, self.gradient(theta, statistics, layout)
+
     # Prior
 
     @abstractmethod
@@ -124,9 +132,9 @@ class Family(ABC):
         self, theta: Floats, statistics: Floats, layout: Any
     ) -> tuple[Floats, Floats]:
         """Return ln(likelihood * prior) of components with known rows, and its gradient."""
-        prior, slope = self.log_prior(theta)
-        value = np.vecdot(self.coefficients(theta, layout), statistics)
-        return value + prior, self.gradient(theta, statistics, layout) + slope
+        prior, pull = self.log_prior(theta)
+        value, slope = self.log_likelihood(theta, statistics, layout)
+        return value + prior, slope + pull
 
     def log_det_curvature(self, theta: Floats, statistics: Floats, layout: Any) -> Floats:
         """Return ln det of minus the Hessian of `log_posterior`."""

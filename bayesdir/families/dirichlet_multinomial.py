@@ -60,7 +60,12 @@ class DirichletMultinomialFamily(AlphaFamily):
         return likelihood.coefficients(theta, *layout)
 
     def gradient(self, theta: Floats, statistics: Floats, layout: Any) -> Floats:
-        return likelihood.gradient(theta, *layout, statistics)
+        return self.log_likelihood(theta, statistics, layout)[1]
+
+    def log_likelihood(
+        self, theta: Floats, statistics: Floats, layout: Any
+    ) -> tuple[Floats, Floats]:
+        return likelihood.evaluate(theta, layout.starts, layout.counts, statistics, False)[:2]
 
     def derivatives(self, theta: Floats, statistics: Floats, layout: Any) -> Derivatives:
         own = likelihood.derivatives(theta, layout, statistics)

@@ -96,15 +96,19 @@ class GeneralizedDirichletFamily(ProportionsFamily):
     def describe_prior(self) -> list[str]:
         return [f"each stick's (a, b): {line}" for line in super().describe_prior()]
 
+    def _distribution(self, theta: Floats) -> GeneralizedDirichlet:
+        named = self.parameters(theta)
+        return GeneralizedDirichlet(named["a"], named["b"])
+
     def profile(self, theta: Floats) -> Floats:
-        return GeneralizedDirichlet(**self.parameters(theta)).mean()
+        return self._distribution(theta).mean()
 
     def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
-        components = GeneralizedDirichlet(**self.parameters(theta))
+        components = self._distribution(theta)
         return components.mean(), components.cov()
 
     def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
-        return GeneralizedDirichlet(**self.parameters(theta)).sample(seed=rng)
+        return self._distribution(theta).sample(seed=rng)
 
 
 def _per_component(by_stick: Floats, theta: Floats) -> Floats:

@@ -44,7 +44,7 @@ class NormalPrior:
     def describe(self) -> list[str]:
         """Return the prior, one statement a line."""
         return [
-            f"covariance ~ InverseWishart(scale {brief(self.scale)}, dof {self.dof})",
+            f"covariance ~ InverseWishart(scale {brief(self.scale)}, dof {self.dof or 'columns + 2'})",
             f"mean ~ Normal({brief(self.mean)}, covariance / {self.strength:.3g})",
         ]
 
@@ -84,7 +84,7 @@ class NormalFamily(ConjugateFamily):
     def default_prior(self, table: Table) -> NormalPrior:
         mean = np.average(table.values, axis=0, weights=table.weights)
         spread = np.sqrt(np.average((table.values - mean) ** 2, axis=0, weights=table.weights))
-        return NormalPrior(mean, 0.2 * np.where(spread > 0, spread, 1.0))
+        return NormalPrior(mean, np.where(spread > 0, spread, 1.0) / 3)
 
     def embed(self, values: Values) -> Values:
         return (values - self.centre) / self.scale

@@ -43,8 +43,9 @@ class Rounding:
         taken = filled.sum(axis=1, keepdims=True)
         if taken.max() >= 0.5:
             raise DataError(
-                f"The zeros of row {taken.argmax() + 1} would take {taken.max():.0%} of it, so they "
-                "cannot be rounded ones. Give a smaller detection limit, or use zeros='absent'."
+                f"The zeros of row {taken.argmax() + 1} would take {taken.max():.0%} of it, so "
+                "they cannot be rounded ones. Give a smaller detection limit, or use "
+                "zeros='absent'."
             )
         return values * (1 - taken) + filled
 

@@ -87,11 +87,11 @@ class Rows:
             value, statistics = _expect(*arguments, 0, len(self.weights))
         else:
             parts = _map_rows(_expect, arguments, len(self))
-            value, statistics = (sum(part) for part in zip(*parts, strict=True))
+            value, statistics = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
         return value + self._total_base, statistics
 
     def posterior(self, coefficients: Floats, rows: range | None = None) -> tuple[Floats, Floats]:
-        """Return each row's log density (n,) and memberships (k, n) under one mixture (k, width)."""
+        """Return the log densities (n,) and memberships (k, n) under one mixture (k, width)."""
         first, last = (0, len(self)) if rows is None else (rows.start, rows.stop)
         density, memberships = np.empty(last - first), np.empty((len(coefficients), last - first))
         arguments = (coefficients, *self._features, density, memberships, first)

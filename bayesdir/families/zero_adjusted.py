@@ -131,7 +131,7 @@ class ZeroAdjustedFamily(DirichletFamily):
         alpha, logits = np.exp(self.split(theta)[0]), self._all_logits(theta)
         ends = np.log([1e-13 / alpha.sum(axis=1), 40 / alpha.min(axis=1)])
         nodes = int(np.ceil((ends[1] - ends[0]).max() / 0.25))
-        log_y, spacing = np.linspace(*ends, nodes, axis=1, retstep=True)
+        log_y, spacing = np.linspace(ends[0], ends[1], nodes, axis=1, retstep=True)
         y = np.exp(log_y)
         decay = y[:, :, None] * alpha[:, None]
         log_phi = np.logaddexp(log_expit(-logits)[:, None], log_expit(logits)[:, None] - decay)

@@ -63,12 +63,12 @@ def _log_multinomial_coefficient(counts: Any) -> Any:
 
 @component_graph.register
 def _dirichlet(family: DirichletFamily) -> ComponentGraph:
-    alpha, *maps = alpha_graph(family.prior, "alpha", BY_PART)
+    alpha, to_point, from_point = alpha_graph(family.prior, "alpha", BY_PART)
 
     def logp(x: Any, alpha: Any) -> Any:
         return pt.log(x) @ (alpha - 1).T - _log_beta(alpha)
 
-    return ComponentGraph([alpha], logp, _dirichlet_draws, *maps)
+    return ComponentGraph([alpha], logp, _dirichlet_draws, to_point, from_point)
 
 
 @component_graph.register
@@ -149,7 +149,7 @@ def _generalized_dirichlet(family: GeneralizedDirichletFamily) -> ComponentGraph
 
 @component_graph.register
 def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph:
-    alpha, *maps = alpha_graph(family.prior, "alpha", BY_PART)
+    alpha, to_point, from_point = alpha_graph(family.prior, "alpha", BY_PART)
 
     def logp(counts: Any, alpha: Any) -> Any:
         evidence = _log_beta(counts[:, None] + alpha) - _log_beta(alpha)
@@ -158,7 +158,7 @@ def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph
     def draw(totals: Any, alpha: Any) -> Any:
         return pm.Multinomial.dist(totals, _dirichlet_draws(totals, alpha))
 
-    return ComponentGraph([alpha], logp, draw, *maps)
+    return ComponentGraph([alpha], logp, draw, to_point, from_point)
 
 
 @component_graph.register
@@ -184,9 +184,10 @@ def _normal(family: NormalFamily) -> ComponentGraph:
         pm.modelcontext(None).add_coord("pair", range(len(below[0])))
         factor = factor[:, *below].set(pm.Normal("below", dims=("component", "pair")))
     factor = factor / scale[:, None]
-    precision = factor @ factor.mT
-    mean = pm.MvNormal("mean", centre, tau=family.prior.strength * precision, dims=BY_PART)
-    pm.Deterministic("covariance", pt.linalg.inv(precision), dims=(*BY_PART, "other_part"))
+    root = pt.linalg.solve_triangular(factor, np.eye(d), lower=True, b_ndim=2)
+    covariance = pm.Deterministic("covariance", root.mT @ root, dims=(*BY_PART, "other_part"))
+    # PyMC's density from `tau`, or from an inverse, is wrong for a batch of matrices.
+    mean = pm.MvNormal("mean", centre, cov=covariance / family.prior.strength, dims=BY_PART)
 
     def logp(x: Any, mean: Any, factor: Any) -> Any:
         white = (x - mean[:, None]) @ factor

@@ -107,7 +107,7 @@ def _dirichlet(prior: DirichletWeights) -> Any:
 
 
 def _sticks(prior: StickWeights) -> Any:
-    """A share V ~ Beta(1, c) leaves 1 - V = exp(-E) with E ~ Exponential(c), which cannot underflow."""
+    """A share V ~ Beta(1, c) leaves exp(-E) with E ~ Exponential(c). E cannot underflow."""
     pm.modelcontext(None).add_coord("break", range(prior.k - 1))
     concentration = pm.Gamma("concentration", 1.0, 1.0) if prior.learned else prior.concentration
     breaks = pm.Exponential("breaks", concentration, dims="break")

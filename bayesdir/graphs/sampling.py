@@ -16,9 +16,10 @@ from bayesdir.families import Family
 from bayesdir.graphs.alphas import Point, from_simplex_values, from_zero_sum_values
 from bayesdir.graphs.mixture import MixtureGraph, mixture_model
 from bayesdir.graphs.step import MixtureStep
-from bayesdir.mcmc.chain import TUNE, Chain
+from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.draws import Draws, FreeVariables, Run
 from bayesdir.mcmc.starts import first_state
+from bayesdir.mcmc.survey import TUNE
 from bayesdir.mcmc.weights import WeightPrior
 from bayesdir.tables import Table
 
@@ -45,7 +46,7 @@ def sample_mixture(
     survey_seed, chain_seed = np.random.default_rng(run.seed).spawn(2)
     # Chains have a core each, and one thread also makes the draws the same on any machine size.
     with threadpool_limits(1, "blas"):
-        step = MixtureStep(model=model, seed=survey_seed)
+        step = MixtureStep(model=model, seed=survey_seed, tune=run.tune or TUNE)
         sample = _with_nuts if run.sampler == "nuts" else _with_step
         return sample(model, graph, step, run, chain_seed, progress)
 
@@ -57,16 +58,17 @@ def _cores(run: Run, worthwhile: bool) -> int:
 
 def _is_quick(step: MixtureStep) -> bool:
     """Say whether a draw will cost less than sending it from another process."""
-    rows, k, charts = step.target.rows, step.target.weights.k, step.survey.charts
-    regular = step.target.finite and bool(charts) and len(rows) > 40 * charts[0].dimension
-    return regular and len(rows) * k < 20_000
+    target, charts = step.target, step.survey.charts
+    if not (target.finite and len(charts) == 1 and target.pass_seconds < 4e-5):
+        return False
+    return bool(np.linalg.norm(charts[0].root, axis=1).max() < 0.25)  # then it is nearly normal
 
 
 def _with_step(
     model: Any, graph: MixtureGraph, step: MixtureStep, run: Run, rng: Any, progress: Progress
 ) -> Draws:
-    tune, target = TUNE if run.tune is None else run.tune, step.target
-    example = first_state(target, step.survey, 0, np.random.default_rng(0))
+    tune, target = run.tune or TUNE, step.target
+    example = first_state(target, [], [], 0, np.random.default_rng(0))
     point = graph.to_point(example.log_weights, example.theta, example.concentration)
     trace = _ValueTrace(
         model=model,

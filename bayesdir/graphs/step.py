@@ -11,9 +11,9 @@ from bayesdir.errors import DataError
 from bayesdir.families.choice import prepare
 from bayesdir.graphs.alphas import Point
 from bayesdir.graphs.mixture import MixtureGraph
-from bayesdir.mcmc.chain import TUNE, Chain
-from bayesdir.mcmc.starts import Survey
+from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.state import Target
+from bayesdir.mcmc.survey import TUNE, Survey
 
 
 class MixtureStep(BlockedStep):
@@ -31,12 +31,13 @@ class MixtureStep(BlockedStep):
         "last_stick_used": (np.bool_, []),
     }
 
-    def __init__(self, *, model: Any = None, seed: Seed = 0, **_ignored: Any) -> None:
+    def __init__(self, *, model: Any = None, seed: Seed = 0, tune: int = TUNE, **_ignored: Any) -> None:
         self.model = pm.modelcontext(model)
         graph = self._graph()
         self.vars = list(self.model.value_vars)
         self.target = Target(graph.family, graph.weights, prepare(graph.family, graph.table))
-        self.survey = Survey.of(self.target, graph.table.values, np.random.default_rng(seed))
+        self.target.check_prior()
+        self.survey = Survey.of(self.target, graph.table.values, np.random.default_rng(seed), tune)
         self.rng = np.random.default_rng(seed)
         self._names = [variable.name for variable in self.vars]
         self._to_point = graph.to_point

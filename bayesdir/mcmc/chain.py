@@ -1,48 +1,43 @@
 """One chain: which moves it runs and how often, learned during tuning and then fixed."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesdir.mcmc import sticks
-from bayesdir.mcmc.components import draw_components
+from bayesdir.arrays import Floats
+from bayesdir.mcmc.exploration import Explorer
 from bayesdir.mcmc.hamiltonian import glide
-from bayesdir.mcmc.independence import Jumper
-from bayesdir.mcmc.labels import draw_labels, draw_weights
-from bayesdir.mcmc.split_merge import split_merge
-from bayesdir.mcmc.starts import NEGLIGIBLE, Survey, chart_near, first_state, near
+from bayesdir.mcmc.independence import Jumper, Modes
+from bayesdir.mcmc.labels import draw_labels
+from bayesdir.mcmc.starts import first_state, near
 from bayesdir.mcmc.state import State, Target
+from bayesdir.mcmc.survey import NEGLIGIBLE, Survey, chart_near
+from bayesdir.mcmc.sweep import relabel
 
-TUNE = 400
 _TARGET_ACCEPTANCE = 0.8
-_NEARLY_NORMAL = 0.4  # acceptance of independent proposals above which they do most of the work
-_MOST_REPEATS, _SLOW = 8, 0.55  # repeats double while the lag-one correlation is above _SLOW
+_NEARLY_NORMAL = 0.55  # acceptance of a chart's proposals above which they do most of the work
+_SLOW, _BRISK = 0.45, 0.3  # lag-one correlations: too much, and what more sweeps then aim for
+_SECONDS_PER_DRAW = 0.015  # repeats stop here, by the cost model and never by the clock
 
 
-def relabel(target: Target, state: State, splits: int, rng: np.random.Generator) -> None:
-    """Run the moves that need labels: on the partition, its order, the weights, the components."""
-    if not state.labelled:
-        draw_labels(target, state, rng)
-    for _ in range(splits if target.weights.k > 1 else 0):
-        split_merge(target, state, rng)
-    if not target.finite:
-        sticks.reorder(target, state, rng)
-        if rng.random() < 0.25:
-            sticks.swap(target, state, rng)
-            if target.weights.learned:
-                sticks.walk_concentration(target, state, rng)
-    draw_weights(target, state, rng)
-    draw_components(target, state, rng)
-    state.log_likelihood = math.nan
+class Plan(NamedTuple):
+    """A sweep's chances of the moves on labels and of a trajectory, and its independent tries."""
+
+    labels: float
+    trajectory: float
+    tries: int = 0
+
+
+_SETTLING, _EVERYTHING, _HAMILTONIAN = Plan(1, 0), Plan(1, 1), Plan(0.15, 1)
 
 
 class Chain:
-    """A chain that picks one of three plans from what it sees while tuning.
+    """A chain that picks its plan from what it sees while tuning.
 
-    - "independence": the posterior is nearly normal, so independent proposals do most of the work.
-    - "hamiltonian": a chart fits the whole mixture, so trajectories do.
-    - "labels": every move runs in every sweep. This serves small tables, spare components and sticks.
-
+    A nearly normal posterior gets independent proposals from its charts, and one that a chart
+    fits less well gets trajectories. An irregular one with few parameters gets independent
+    proposals from an atlas. Anything else, such as sticks, gets every move in every sweep.
     Every plan runs every move now and then, so a wrong choice costs time, not correctness.
     """
 
@@ -50,14 +45,16 @@ class Chain:
         self, target: Target, survey: Survey, index: int, tune: int, rng: np.random.Generator
     ) -> None:
         self.target, self.rng, self.tune = target, rng, tune
-        self.state = first_state(target, survey, index, rng)
+        self.state = first_state(target, survey.modes, survey.charts, index, rng)
         self.shared, self.charts = survey.charts, list(survey.charts)
         self.jumper: Jumper | None = None
-        self.plan, self.repeats, self.step, self.draws = "labels", 1, 0.5, 0
-        self._glides, self._misfits, self._history = 0, 0, list[list[float]]()
-        # Tuning is a first tenth on the labels alone, and three windows after it.
+        self.explorer = survey.explorer
+        self.plan, self.repeats, self.step, self.draws = _SETTLING, 1, 0.5, 0
+        self._glides = self._misfits = 0
+        self._history: list[tuple[Floats, float, int]] = []
+        # Tuning is a first tenth on the labels alone, and four windows after it.
         self._settled = min(tune // 10, 25)
-        self._reviews = {self._settled + (tune - self._settled) * n // 4 for n in (1, 2, 3)}
+        self._reviews = {self._settled + (tune - self._settled) * n // 4 - 1 for n in (1, 2, 3, 4)}
 
     def advance(self) -> State:
         """Take one draw."""
@@ -76,36 +73,21 @@ class Chain:
         return self.state
 
     def _sweep(self) -> None:
-        luck = self.rng.random()
-        if self.draws < self._settled:
-            self._move(labels=True, trajectory=False)
-        elif self.plan == "labels":
-            self._move(labels=True, trajectory=True)
-        elif self.plan == "hamiltonian":
-            self._move(labels=luck < 0.15, trajectory=True)
-        elif luck < 0.1:
-            self._move(labels=luck < 0.01, trajectory=True)
-        if self.jumper and self.plan == "independence":
-            self.jumper.jump(self.state, self._tries)
-        elif self.jumper and len(self.jumper.charts) > 1:
-            self.jumper.jump(self.state, 1)
-
-    def _move(self, labels: bool, trajectory: bool) -> None:
-        target, state = self.target, self.state
-        if labels:
-            relabel(target, state, int(self.rng.random() < self._split_rate), self.rng)
-        if trajectory and self.charts:
+        target, state, luck = self.target, self.state, self.rng.random()
+        if luck < self.plan.labels:
+            splits = self.plan is _SETTLING or self.rng.random() < 0.5
+            relabel(target, state, int(splits), self.rng)
+        if luck < self.plan.trajectory and self.charts:
             acceptance = glide(target, self.charts, state, self.step, self.rng)
             if self.draws < self.tune:
                 self._adapt_step(acceptance)
         if math.isnan(state.log_likelihood) or not target.finite:
             draw_labels(target, state, self.rng)
         if self.jumper:
-            self.jumper.forget()
-
-    @property
-    def _split_rate(self) -> float:
-        return 1.0 if self.draws < self._settled or self.repeats == 1 else 0.5
+            if luck < max(self.plan.labels, self.plan.trajectory):
+                self.jumper.forget()
+            if tries := self.plan.tries or int(len(self.charts) > 1):
+                self.jumper.jump(state, tries)
 
     def _adapt_step(self, acceptance: float | None) -> None:
         if acceptance is None:
@@ -116,26 +98,23 @@ class Chain:
         self.step = min(max(self.step * math.exp(1.5 * change), 0.08), 1.2)
 
     def _adapt(self) -> None:
+        state = self.state
         if self.draws == self._settled:
             self._chart_own_mode()
             self._choose_plan()
-        elif self.draws in self._reviews and self.plan != "independence":
-            self._review()
-        if self.draws >= self._settled and self.plan != "independence":
-            state = self.state
-            clusters = 0 if self.target.finite else np.count_nonzero(state.sizes)
-            largest = np.exp(np.sort(state.log_weights)[-4:])
-            self._history.append([state.log_likelihood, clusters, *largest])
+        elif self.draws > self._settled:
+            clusters = 0 if self.target.finite else int(np.count_nonzero(state.sizes))
+            self._history.append((state.components, state.log_likelihood, clusters))
+            if self.draws in self._reviews and len(self._history) >= 20:
+                self._review()
 
     def _chart_own_mode(self) -> None:
         """Chart the mode that the chain has reached, and leave it if it has no mass to speak of."""
         target, state = self.target, self.state
         if not state.labelled:
             draw_labels(target, state, self.rng)
-        own = None
-        for fewest in (
-            (0, 5, 0.02 * len(target.rows)) if target.finite else (max(5, 0.02 * len(target.rows)),)
-        ):
+        own, sizeable = None, max(5, 0.02 * len(target.rows))
+        for fewest in (0, 5, sizeable) if target.finite else (sizeable,):
             kept = state.sizes >= fewest
             if own is None and kept.any():
                 own = chart_near(target, state.components[kept], self.charts, self.rng)
@@ -152,30 +131,55 @@ class Chain:
         elif own is not None and not own.match(state.components[None])[1][0] < 25:
             self.state = near(target, own.centre, own, 1.0, self.rng)  # it was still on its way
         whole = [chart for chart in self.charts if len(chart.centre) == target.weights.k]
-        self.jumper = Jumper(target, whole, self.rng) if whole else None
+        self.jumper = Jumper(target, Modes(whole), self.rng) if whole else None
 
     def _choose_plan(self) -> None:
-        if self.jumper is None:
+        self.plan = _EVERYTHING
+        if self.explorer:
+            self._use_atlas(self.explorer)
+        if self.explorer or self.jumper is None:
             return
-        self.plan, self.step = "hamiltonian", 1.5 * self.charts[0].dimension ** -0.25
+        self.plan, self.step = _HAMILTONIAN, 1.5 * self.charts[0].dimension ** -0.25
         if self.charts[0].dimension < 200:
             acceptance = self.jumper.jump(self.state, 100)
             if acceptance > _NEARLY_NORMAL:
-                self.plan, self._tries = "independence", 1 if acceptance > 0.8 else 3
+                self.plan = Plan(0.01, 0.1, 1 if acceptance > 0.8 else 3)
 
     def _review(self) -> None:
-        """Work harder if the last window's draws were strongly correlated."""
-        history = np.array(self._history)
-        self._history.clear()
-        misfits, self._misfits = self._misfits, 0
-        if len(history) < 20:
-            return
-        history -= history.mean(axis=0)
-        correlation = (history[1:] * history[:-1]).sum(axis=0) / ((history**2).sum(axis=0) + 1e-12)
-        slow = correlation.max() > _SLOW
-        if self.plan == "hamiltonian" and (slow or misfits > len(history) / 20):
-            self.plan = "labels"
-        elif slow:
-            self.repeats = min(2 * self.repeats, _MOST_REPEATS)
-        if not self.target.finite or misfits > len(history) / 2:
+        """Change the plan, or work harder, if the last window's draws were strongly correlated."""
+        draws, *series = map(np.array, zip(*self._history, strict=True))
+        misfits, self._misfits, self._history = self._misfits / len(draws), 0, []
+        correlation = _slowest(draws, np.array(series))
+        irregular = correlation > _SLOW or misfits > 0.05
+        if self.explorer:
+            if correlation > _BRISK:
+                self.explorer = self.explorer.with_draws(draws, self.rng)
+                self._use_atlas(self.explorer)
+        elif irregular and self.plan is not _EVERYTHING:
+            self.plan = _HAMILTONIAN if self.plan.tries else _EVERYTHING
+        elif correlation > _SLOW:
+            wanted = self.repeats * min(math.log(_BRISK) / math.log(min(correlation, 0.99)), 3)
+            self.repeats = max(1, min(round(wanted), int(_SECONDS_PER_DRAW / self._sweep_seconds)))
+        if not self.target.finite or (misfits > 0.5 and not self.plan.tries):
             self._chart_own_mode()
+
+    def _use_atlas(self, explorer: Explorer) -> None:
+        self.jumper = Jumper(self.target, explorer.atlas, self.rng)
+        # What the atlas covers thinly takes many tries to reach, or the moves on labels.
+        missed = min(1 / max(explorer.coverage, 0.1) - 1, 3)
+        self.plan = Plan(0.3 * missed, 0.03, 2 + round(14 * missed))
+
+    @property
+    def _sweep_seconds(self) -> float:
+        occupied = len(self.charts[0].centre) + 2 if self.charts else self.target.weights.k
+        share = min(occupied / self.target.weights.k, 1)
+        return 8e-4 + self.target.pass_seconds * (1 + 12 * share)
+
+
+def _slowest(draws: Floats, series: Floats) -> float:
+    """Return the largest lag-one correlation among some quantities that have no labels."""
+    weights = np.exp(draws[..., 0])
+    values = np.column_stack([*series, np.sort(weights)[:, -4:]])
+    values -= values.mean(axis=0)
+    products, squares = (values[1:] * values[:-1]).sum(axis=0), (values**2).sum(axis=0)
+    return float((products / (squares + 1e-12)).max())

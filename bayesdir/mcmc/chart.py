@@ -57,7 +57,8 @@ class Chart:
             gauge[0, 0] = math.sqrt(sizes[j])
             gauge[1:, 1:] = np.linalg.qr(by_component[:, j, 1:], mode="r").T
         volume = np.linalg.slogdet(root)[1]
-        empty = (target.weights.k - len(centre)) * math.log(len(rows))
+        spare = target.weights.k - len(centre)
+        empty = spare * target.weights.concentration * math.log(len(rows))
         mass = value + volume + len(root) * HALF_LOG_TWO_PI - empty
         return cls(centre, np.pad(root, [(1, 0), (0, 0)]), inverse, gauges, volume, mass)
 
@@ -67,7 +68,7 @@ class Chart:
         return len(self.inverse)
 
     def place(self, white: Floats) -> Floats:
-        """Return the components, (batch, components, 1 + size), at each row of white coordinates."""
+        """Return the mixtures, (batch, components, 1 + size), at rows of white coordinates."""
         return self.centre + (white @ self.root.T).reshape(-1, *self.centre.shape)
 
     def whiten(self, components: Floats) -> Floats:

@@ -61,7 +61,7 @@ class Draws:
         shape = concentration.shape
         log_likelihood, sizes = np.empty(shape), np.empty(log_weights.shape)
         for at in np.ndindex(shape):
-            state = State.unlabelled(log_weights[at], theta[at], concentration[at])
+            state = State.unlabelled(log_weights[at], theta[at], float(concentration[at]))
             draw_labels(target, state, rng)
             log_likelihood[at], sizes[at] = state.log_likelihood, state.sizes
         occupied = sizes > 0

@@ -1,79 +1,26 @@
-"""Where the chains start, and the charts that they share."""
+"""Where the chains start."""
 
-from dataclasses import dataclass
 
 import numpy as np
 
 from bayesdir.arrays import Floats
-from bayesdir.em.ladder import ladder
 from bayesdir.em.objective import log_shares
-from bayesdir.em.polish import polish
-from bayesdir.em.search import search
-from bayesdir.families.base import Values
-from bayesdir.mcmc.chart import MOST_COORDINATES, Chart, mode_objective, put
+from bayesdir.mcmc.chart import Chart, mode_objective, put
 from bayesdir.mcmc.components import draw_components
 from bayesdir.mcmc.labels import draw_labels, draw_weights, set_labels
 from bayesdir.mcmc.state import State, Target
 
-NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the best has none that matters
-_MOST_MODES, _OVERDISPERSION = 3, 2.0
+_OVERDISPERSION = 2.0
 
 
-@dataclass(frozen=True)
-class Survey:
-    """The posterior's modes as EM finds them, best first, with charts where they can be had."""
-
-    modes: list[Floats]
-    charts: list[Chart]
-
-    @classmethod
-    def of(cls, target: Target, values: Values, rng: np.random.Generator) -> "Survey":
-        """Search for modes: the best with k components, or for sticks, with neighbouring k."""
-        objective, rows = mode_objective(target), target.rows
-        most = min(target.weights.k, len(rows))
-        if target.finite:
-            optima = search(objective, rows, values, most, rng).optima
-            optima = [run for run in optima if run.value > optima[0].value - 2 * NEGLIGIBLE]
-        else:
-            optima = ladder(objective, rows, values, most, rng)
-        modes: list[Floats] = []
-        charts: list[Chart] = []
-        for run in optima[: 3 * _MOST_MODES]:
-            if len(modes) == _MOST_MODES or any(chart.covers(run.state) for chart in charts):
-                continue
-            worth_charting = target.finite or not charts
-            chart = chart_near(target, run.state, charts, rng) if worth_charting else None
-            if chart is not None and chart not in charts:
-                charts.append(chart)
-                modes.append(chart.centre)
-            elif chart is None and not run.collapsed:
-                modes.append(run.state)
-        return cls(modes, charts)
-
-
-def chart_near(
-    target: Target, components: Floats, known: list[Chart], rng: np.random.Generator
-) -> Chart | None:
-    """Climb to a mode and return its chart: a known one if that covers it, None if it is unsound."""
-    if components.size > MOST_COORDINATES:
-        return None
-    run = polish(mode_objective(target), components, tolerance=1e-3)
-    if run.collapsed:
-        return None
-    for chart in known:
-        if chart.covers(run.state):
-            return chart
-    return Chart.at(target, run.state, run.value, rng)
-
-
-def first_state(target: Target, survey: Survey, chain: int, rng: np.random.Generator) -> State:
+def first_state(target: Target, modes: list[Floats], charts: list[Chart], chain: int, rng: np.random.Generator) -> State:
     """Start every fourth chain from a random partition, and the others widely around the modes."""
-    if chain % 4 == 3 or not survey.modes:
-        most = 2 * max((len(mode) for mode in survey.modes), default=2)
+    if chain % 4 == 3 or not modes:
+        most = 2 * max((len(mode) for mode in modes), default=2)
         clusters = target.weights.k if target.finite else min(most, target.weights.k)
         return _from_labels(target, rng.integers(clusters, size=len(target.rows)), rng)
-    mode = survey.modes[(chain - chain // 4) % len(survey.modes)]
-    chart = next((chart for chart in survey.charts if chart.centre is mode), None)
+    mode = modes[(chain - chain // 4) % len(modes)]
+    chart = next((chart for chart in charts if chart.centre is mode), None)
     return near(target, mode, chart, _OVERDISPERSION, rng)
 
 
@@ -87,11 +34,19 @@ def near(
     theta = np.resize(mode[:, 1:], (k, target.family.size))
     state = State.unlabelled(log_weights, theta, target.weights.concentration)
     if chart is not None:
-        scattered = chart.place(spread * rng.standard_normal((1, chart.dimension)))[0]
-        if target.supports(scattered[:, 1:]).all():
-            put(state, slots, scattered)
+        put(state, slots, _scattered(target, chart, spread, rng))
     draw_labels(target, state, rng)
     return state
+
+
+def _scattered(target: Target, chart: Chart, spread: float, rng: np.random.Generator) -> Floats:
+    """Draw around a mode, but not off a cliff that its curvature gives no sign of."""
+    white, objective = rng.standard_normal(chart.dimension), mode_objective(target)
+    lowest = objective.expect(chart.centre[None])[0][0] - 2 * spread**2 * (white @ white) - 10
+    for point in chart.place(spread * 0.5 ** np.arange(6)[:, None] * white):
+        if target.supports(point[:, 1:]).all() and objective.expect(point[None])[0][0] > lowest:
+            return point
+    return chart.centre
 
 
 def _from_labels(target: Target, labels: np.ndarray, rng: np.random.Generator) -> State:

@@ -1,10 +1,12 @@
 """The posterior that the moves share, and a chain's place in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bayesdir.arrays import Bools, Floats, Ints
+from bayesdir.errors import DataError
 from bayesdir.families import Family, Rows
 from bayesdir.mcmc.weights import DirichletWeights, WeightPrior
 
@@ -22,10 +24,26 @@ class Target:
         """Whether the components are exchangeable, unlike sticks."""
         return isinstance(self.weights, DirichletWeights)
 
+    @cached_property
+    def pass_seconds(self) -> float:
+        """About how long a pass takes. Plans rest on this model, so that draws are reproducible."""
+        rows = self.rows
+        marks = 0 if rows.marks is None else rows.marks.nnz
+        each = len(rows) * (1.5 + 0.17 * len(rows.dense)) + 1.5 * marks + 12 * rows.width
+        return 1e-9 * self.weights.k * each
+
     def supports(self, theta: Floats) -> Bools:
         """Say which components lie where float64 can evaluate them; the prior is cut off there."""
         low, high = self.family.support
         return (theta.min(axis=-1) > low) & (theta.max(axis=-1) < high)
+
+    def check_prior(self) -> None:
+        """Refuse a prior of which that cut would take a noticeable share."""
+        if self.supports(self.family.draw_prior(np.random.default_rng(0), 100)).mean() < 0.9:
+            raise DataError(
+                "This prior puts much of its mass on parameters too small or too large for "
+                "float64. Raise its `mean` or `shape` to 0.02 or more, or narrow its precision."
+            )
 
 
 @dataclass

@@ -29,7 +29,8 @@ class Mixture(MixtureModel):
     Parameters
     ----------
     k : int
-    family : "auto", "dirichlet", "dirichlet_multinomial", "generalized_dirichlet", "multinomial" or "normal"
+    family : str
+        "dirichlet", "generalized_dirichlet", "dirichlet_multinomial", "multinomial" or "normal".
         "auto" takes whole numbers for counts and anything else for proportions.
     prior : optional
         The components' prior. The default is weakly informative and centred on the table.

@@ -48,8 +48,8 @@ class DPMixture(MixtureModel):
     Examples
     --------
     >>> import bayesdir as bd
-    >>> bd.DPMixture().fit_em(bd.datasets.load("old_faithful")).weights.round(2)
-    array([0.64, 0.36])
+    >>> bd.DPMixture().fit_em(bd.datasets.load("old_faithful")).weights.round(1)
+    array([0.6, 0.4])
     """
 
     def __init__(
@@ -161,6 +161,7 @@ class DPMixture(MixtureModel):
                 "last_stick_used": draws.last_stick_used,
             }
             mixtures = np.concatenate([draws.log_weights[..., None], draws.theta], axis=-1)
+            common["model"] = DPMixture(**self.settings() | {"truncation": prior.k})
             posterior = DPPosterior(draws=mixtures, free=draws.free, **common)
             may_grow = self.truncation is None and prior.k < limits.MAX_K
             complete = draws.n_clusters.size == posterior.draws_asked

@@ -37,8 +37,8 @@ def describe(draws: Floats, names: list[str], probability: float) -> pd.DataFram
     if varying.any():
         columns = np.moveaxis(draws[..., varying], -1, 0)
         mcse[varying] = array_stats.mcse(columns, method="mean") if draws.shape[1] >= 4 else np.nan
-    columns = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1))}
-    return pd.DataFrame(columns | {"lower": lower, "upper": upper, "mcse": mcse}, index=names)
+    moments = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1))}
+    return pd.DataFrame(moments | {"lower": lower, "upper": upper, "mcse": mcse}, index=names)
 
 
 def convergence_doubts(table: pd.DataFrame, chains: int) -> list[str]:
@@ -54,16 +54,18 @@ def convergence_doubts(table: pd.DataFrame, chains: int) -> list[str]:
     worst, free = poor["r_hat"].idxmax(), poor[poor["label_free"]]
     if len(free) and free["r_hat"].max() > 1.1:
         return [
-            f"The chains disagree on {free['r_hat'].idxmax()} (R-hat {free['r_hat'].max():.2f}), which "
-            "no relabelling changes: they are in different modes, and pooled summaries mislead. "
-            "Try another k, or many more draws."
+            f"The chains disagree on {free['r_hat'].idxmax()} (R-hat {free['r_hat'].max():.2f}), "
+            "which no relabelling changes: they are in different modes, and pooled summaries "
+            "mislead. Try another k, or many more draws."
         ]
     facts = (
         f"{len(poor)} of {len(table)} quantities miss R-hat {R_HAT_LIMIT} or ESS {ESS_LIMIT} "
-        f"(R-hat up to {poor['r_hat'].max():.3f}, for {worst}; ESS down to {poor['ess_bulk'].min():.0f})."
+        f"(R-hat up to {poor['r_hat'].max():.3f}, for {worst}; ESS down to "
+        f"{poor['ess_bulk'].min():.0f})."
     )
     if free.empty and poor["r_hat"].max() > 1.05:
         return [
-            f"{facts} Label-free quantities agree, so some components are not distinct. Try a smaller k."
+            f"{facts} Label-free quantities agree, so some components are not distinct. Try a "
+            "smaller k."
         ]
     return [f"{facts} Ask for more draws."]

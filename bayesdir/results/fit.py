@@ -81,7 +81,8 @@ class MixtureFit(Displayed):
         """The alphas, (k, parts), where the family has them."""
         if "alpha" not in self.params:
             raise AttributeError(
-                f"The {self.family.name} family has no alpha; params holds {', '.join(self.params)}."
+                f"The {self.family.name} family has no alpha; params holds "
+                f"{', '.join(self.params)}."
             )
         return self.params["alpha"]
 

@@ -50,7 +50,8 @@ class Score:
         """Return the weighted sum of a value for each row, and its standard error."""
         weights = np.ones(len(values)) if self.weights is None else self.weights
         total = float(weights @ values)
-        return total, math.sqrt(weights @ (values - total / weights.sum()) ** 2)
+        squares = weights @ (values - total / weights.sum()) ** 2
+        return total, math.sqrt(squares * len(values) / max(len(values) - 1, 1))
 
 
 def psis_loo(posterior: "Posterior") -> Score:

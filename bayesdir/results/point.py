@@ -107,7 +107,7 @@ class PointFit(MixtureFit):
 
     @cached_property
     def laplace(self) -> float:
-        """Minus the log evidence under the model's prior, at the posterior mode nearest this fit."""
+        """Minus the log evidence under the model's prior, at the mode nearest this fit."""
         self._criterion_likelihood()
         rows = prepare(self.family, self.table)
         statistics = self.estimator.objective(rows).expect(self.estimate.state[None])[1][0]
@@ -185,7 +185,8 @@ class PointFit(MixtureFit):
             j, names = next(iter(zeros.items()))
             lines.append(
                 f"{self.estimate.at_zero.sum()} parts never occur in their component, such as "
-                f"{names[0]} in component {j} (all are in .at_zero); predictions use MAP values there."
+                f"{names[0]} in component {j} (all are in .at_zero); predictions use MAP values "
+                "there."
             )
         return lines
 

@@ -32,9 +32,7 @@ class Posterior(MixtureFit):
     """
 
     draws: Floats
-    statistics: dict[
-        str, Any
-    ]  # (chain, draw) arrays: table_log_likelihood, and what the sampler adds
+    statistics: dict[str, Any]  # (chain, draw): table_log_likelihood, and the sampler's own
     free: FreeVariables  # so that PyMC's predictive functions can take `idata`
     sampler: str
     draws_asked: int  # over all chains; more than there are if sampling was interrupted
@@ -87,7 +85,7 @@ class Posterior(MixtureFit):
 
     @cached_property
     def idata(self) -> Any:
-        """The draws as an ArviZ DataTree, with `sample_stats` and, unless sparse, `observed_data`."""
+        """An ArviZ DataTree: `posterior`, `sample_stats` and, unless sparse, `observed_data`."""
         from arviz_base import from_dict
 
         variables = self._variables()
@@ -216,7 +214,8 @@ class Posterior(MixtureFit):
         return [
             f"{self._title()}, by MCMC: {self.table.n_rows:,} rows of {len(self.parts)} parts",
             f"{chains} chains of {draws} draws ({self.sampler}) in {self.seconds:.2g} s; {state}: "
-            f"largest R-hat {table['r_hat'].max():.3f}, smallest ESS {table['ess_bulk'].min():.0f}.",
+            f"largest R-hat {table['r_hat'].max():.3f}, smallest ESS "
+            f"{table['ess_bulk'].min():.0f}.",
         ]
 
     def doubts(self) -> list[str]:

@@ -59,7 +59,7 @@ class DPPosterior(Posterior):
             drawn.append(pick(memberships, rng.random(self.table.n_rows)).astype(np.int16))
             if index % 16 == 0:
                 likeliest.append(memberships.argmax(axis=0))
-        labels = np.array(drawn)
+        labels: Any = np.array(drawn)
         partition = partitions.summarize(labels, np.array(likeliest))
         shape = self.truncation, int(partition.max()) + 1
         overlaps = np.array([partitions.contingency(draw, partition, shape) for draw in labels])
@@ -73,8 +73,11 @@ class DPPosterior(Posterior):
         return pd.DataFrame(columns, index=self.table.row_names)
 
     def coclustering(self, rows: ArrayLike | None = None) -> pd.DataFrame:
-        """Return the probability that two rows share a cluster, for all rows or some by position."""
-        index = np.arange(self.table.n_rows) if rows is None else np.asarray(rows)
+        """Return the chance that two rows share a cluster, for all rows or some by position."""
+        count = self.table.n_rows
+        index = np.arange(count) if rows is None else np.asarray(rows)
+        if index.ndim != 1 or index.dtype.kind not in "iu" or (index // count != 0).any():
+            raise DataError(f"rows must list positions from 0 to {count - 1}.")
         if len(index) > MOST_COCLUSTERED_ROWS:
             raise DataError(
                 f"A co-clustering matrix takes at most {MOST_COCLUSTERED_ROWS:,} rows, not "

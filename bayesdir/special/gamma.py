@@ -2,7 +2,8 @@
 
 import math
 
-from bayesdir.special.jit import inlined, kernel
+from bayesdir.special import simd
+from bayesdir.special.jit import inlined
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 ASYMPTOTIC = 10.0  # from here on the series below are exact in float64
@@ -35,21 +36,39 @@ def trigamma_series(x: float) -> float:
     return s / 2 + s * r * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s * (1 / 30 - s * tail))))
 
 
-@kernel
+@inlined
+def rising_polynomial(x: float) -> tuple[float, float, float]:
+    """Return P(x) = x (x + 1) ... (x + 9) and its first two derivatives.
+
+    Gamma(x) = Gamma(x + 10) / P(x) takes any argument to where the series are exact, without the
+    branches that would keep a loop from using SIMD.
+    """
+    value, slope, bend = x, 1.0, 0.0
+    for shift in range(1, 10):
+        bend = bend * (x + shift) + 2 * slope
+        slope = slope * (x + shift) + value
+        value *= x + shift
+    return value, slope, bend
+
+
+@inlined
+def log_gamma(x: float) -> float:
+    """Return ln Gamma(x) for 1e-300 < x < 1e30."""
+    high = x + ASYMPTOTIC
+    leading = (high - 0.5) * simd.log(high) - high + HALF_LOG_TWO_PI
+    return leading + stirling_series(high) - simd.log(rising_polynomial(x)[0])
+
+
+@inlined
 def digamma(x: float) -> float:
-    """Return psi(x) for x >= 0."""
-    shifted = 0.0
-    while x < ASYMPTOTIC:
-        shifted += 1 / x
-        x += 1
-    return math.log(x) - digamma_series(x) - shifted
+    """Return psi(x) for 0 <= x < 1e30."""
+    value, slope, _ = rising_polynomial(x)
+    return simd.log(x + ASYMPTOTIC) - digamma_series(x + ASYMPTOTIC) - slope / value
 
 
-@kernel
-def trigamma(x: float) -> float:
-    """Return psi1(x) for x >= 0."""
-    shifted = 0.0
-    while x < ASYMPTOTIC:
-        shifted += 1 / (x * x)
-        x += 1
-    return 1 / x + trigamma_series(x) + shifted
+@inlined
+def scaled_trigamma(x: float) -> float:
+    """Return x^2 psi1(x) for 0 < x < 1e30. It tends to one as x goes to zero."""
+    value, slope, bend = rising_polynomial(x)
+    high, ratio = x + ASYMPTOTIC, x / value
+    return x * x * (1 / high + trigamma_series(high)) + (ratio * slope) ** 2 - x * ratio * bend

@@ -51,7 +51,10 @@ class DataCheck(Displayed):
         statistic, part = self.table["z"].abs().idxmax()
         largest = f"the {statistic} of {part}, at z = {self.table.loc[(statistic, part), 'z']:.1f}"
         if self.passed:
-            return f"Passed: the furthest of {len(self.table)} statistics is {largest} (p = {self.p_value:.2f})."
+            return (
+                f"Passed: the furthest of {len(self.table)} statistics is {largest} (p = "
+                f"{self.p_value:.2f})."
+            )
         return (
             f"Failed: {len(self.failures)} of {len(self.table)} statistics are out of the model's "
             f"reach. The furthest is {largest}."
@@ -66,7 +69,7 @@ class DataCheck(Displayed):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PredictiveCheck(Displayed):
-    """Two verdicts: do replicates match the closed forms (`moments`), and does the `data` match them?"""
+    """Do replicates match the closed forms (`moments`), and does the `data` match them?"""
 
     moments: MomentCheck
     data: DataCheck
@@ -146,7 +149,8 @@ def check(fit: Any, seed: Seed = 0, *, replicates: int = 400, predictive: Any = 
 
     index = _index([fit.parts[part] for part in parts])
     paired = replicated - exact + exact.mean(axis=0)
-    moments = MomentCheck(mean_z_scores(paired[None], exact.mean(axis=0)).set_axis(index))
+    errors = mean_z_scores(paired[None], exact.mean(axis=0), independent=True)
+    moments = MomentCheck(errors.set_axis(index))
     observed = _statistics((values / divisor)[:, parts])
     scope = f"{len(replicated)} replicates of {len(rows):,} rows"
     scope += f", on the {len(parts)} largest parts." if len(parts) < len(fit.parts) else "."

@@ -80,7 +80,8 @@ class Comparison(Displayed):
             gap, error = self.scores.loc[others[0], ["elpd_diff", "dse"]]
             clear = "" if -gap > max(2 * error, 4) else ", which is no clear lead"
             lines.append(
-                f"{best} predicts best out of sample, by {-gap:.1f} ± {error:.1f} over {others[0]}{clear}."
+                f"{best} predicts best out of sample, by {-gap:.1f} ± {error:.1f} over "
+                f"{others[0]}{clear}."
             )
         unsettled = [name for name, fit in self.fits.items() if fit.doubts()]
         if unsettled:
@@ -143,8 +144,8 @@ def _check_comparable(fits: list[Any]) -> None:
             laws = [fit.family.law.split(" to [")[0] for fit in (first, other)]
             raise DataError(
                 f"These fits' scores are not comparable: one is a density of {laws[0]} values, the "
-                f"other of {laws[1]} values{', with other limits' * (laws[0] == laws[1])}. Fit both to the same "
-                "table with the same treatment of zeros."
+                f"other of {laws[1]} values{', with other limits' * (laws[0] == laws[1])}. Fit "
+                "both to the same table with the same treatment of zeros."
             )
         a, b = first.table, other.table
         same = a.values.shape == b.values.shape and np.array_equal(a.weights, b.weights)
@@ -154,7 +155,8 @@ def _check_comparable(fits: list[Any]) -> None:
             b_values = b.values
         if not same or abs(sparse.csr_array(a.values - b_values)).max() > 1e-9:
             raise DataError(
-                "These fits were not made on the same rows and weights, so their scores are not comparable."
+                "These fits were not made on the same rows and weights, so their scores are not "
+                "comparable."
             )
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import arviz as az
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -21,28 +20,31 @@ _MCSE_DEGREES_OF_FREEDOM = 50  # the MCSE is itself an estimate
 
 def effective_draws(values: Floats) -> Floats:
     """Return the ESS of the mean of each column of (chains, draws, columns); NaN if constant."""
+    from arviz_stats.base import array_stats
+
     ess = np.full(values.shape[-1], np.nan)
     spread = np.ptp(values, axis=(0, 1))
     if (varies := spread > 0).any():
         # ArviZ takes anything that spans under 1e-15 for a constant.
         scaled = values[..., varies] / spread[varies]
-        ess[varies] = az.ess(scaled, method="mean", chain_axis=0, draw_axis=1)
+        ess[varies] = array_stats.ess(scaled, method="mean", chain_axis=0, draw_axis=1)
     return ess
 
 
 def mean_z_scores(
-    values: Floats, exact: Floats, least_variance: Floats | float = 0
+    values: Floats, exact: Floats, least_variance: Floats | float = 0, independent: bool = False
 ) -> pd.DataFrame:
     """Compare the mean of each column of `values` (chains, draws, columns) with `exact`.
 
     A skewed sample that misses its long tail understates both its mean and its spread. So the
     variance is the largest of the sample's, the sample's once tilted to the exact mean, and
-    `least_variance`.
+    `least_variance`. Unless the draws are `independent`, ArviZ estimates their effective number.
     """
     sampled = values.mean(axis=(0, 1))
     centred = values - sampled
     variance, third = (np.mean(centred**power, axis=(0, 1)) for power in (2, 3))
-    ess = np.nan_to_num(effective_draws(values), nan=values.shape[0] * values.shape[1])
+    count = values.shape[0] * values.shape[1]
+    ess = count if independent else np.nan_to_num(effective_draws(values), nan=count)
     with np.errstate(divide="ignore", invalid="ignore"):
         tilted = variance + third / variance * (exact - sampled)
         mcse = np.sqrt(np.fmax(np.fmax(variance, tilted), least_variance) / ess)

@@ -149,7 +149,8 @@ def select_k(
             progress(len(fits) / (len(fits) + len(waiting)))
     if selection.k == LARGEST_EXTENDED_K and ks is None:
         warn(
-            f"The criterion still falls at k = {selection.k}, where the search stops. Pass larger ks."
+            f"The criterion still falls at k = {selection.k}, where the search stops. Pass larger "
+            "ks."
         )
     announced(selection.best)
     return selection

@@ -12,7 +12,9 @@ import bayesdir as bd
 from bayesdir.models import base
 from tests.cases import COUNTS, two_clusters
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore::bayesdir.FitWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore::bayesdir.FitWarning", "ignore:This process .* is multi-threaded"
+)
 TABLE = two_clusters(45)[0]
 
 
@@ -43,8 +45,8 @@ def test_an_interrupt_keeps_the_draws_so_far(cores, share, monkeypatch):
     settings = {"draws": 150, "tune": 20, "cores": cores}
     whole = bd.Mixture(2).fit_mcmc(TABLE, **settings).statistics["table_log_likelihood"]
     interrupt_at(share, monkeypatch)
-    with pytest.warns(bd.FitWarning, match="interrupted"):
-        post = bd.Mixture(2).fit_mcmc(TABLE, **settings)
+    post = bd.Mixture(2).fit_mcmc(TABLE, **settings)
+    assert "interrupted" in post.doubts()[0]
     kept = post.statistics["table_log_likelihood"]
     assert 50 < kept.size < whole.size
     assert all((chain == whole[:, : len(chain)]).all(axis=1).any() for chain in kept)

@@ -8,7 +8,7 @@ import bayesdir as bd
 from tests.cases import two_clusters
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
-TABLE, LABELS = two_clusters(60)
+TABLE, LABELS = two_clusters(60, seed=1)
 
 
 @pytest.fixture(scope="module")

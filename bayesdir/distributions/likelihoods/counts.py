@@ -106,38 +106,45 @@ def coefficients(log_alpha: Floats, starts: Ints, counts: Floats) -> Floats:
 
 
 @vector_kernel
-def gradient(log_alpha: Floats, starts: Ints, counts: Floats, occurrences: Floats) -> Floats:
-    """Return the gradient in ln alpha."""
-    out = np.empty(log_alpha.shape)
-    terms, sums = np.empty(len(counts)), np.empty(len(starts) - 1)
-    for b in range(len(log_alpha)):
-        _spread(log_alpha[b], starts, terms)
-        for pair in range(len(counts)):
-            terms[pair] = occurrences[b, 1 + pair] * digamma_increment(terms[pair], counts[pair])
-        _collect(terms, starts, sums)
-        for part in range(log_alpha.shape[1]):
-            out[b, part] = math.exp(log_alpha[b, part]) * (sums[part] - sums[-1])
-    return out
+def evaluate(
+    log_alpha: Floats, starts: Ints, counts: Floats, occurrences: Floats, curved: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Return the log-likelihood, its gradient in ln alpha and, if `curved`, the trigamma sums.
 
-
-@vector_kernel
-def _trigamma_sums(log_alpha: Floats, starts: Ints, counts: Floats, occurrences: Floats) -> Floats:
-    sums = np.empty((len(log_alpha), len(starts) - 1))
-    terms = np.empty(len(counts))
-    for b in range(len(log_alpha)):
-        _spread(log_alpha[b], starts, terms)
-        for pair in range(len(counts)):
-            decrement = scaled_trigamma_decrement(terms[pair], counts[pair])
-            terms[pair] = occurrences[b, 1 + pair] * decrement
-        _collect(terms, starts, sums[b])
-    return sums
+    The multinomial coefficients are left out. A cluster has few of a table's pairs, so those
+    that occur are gathered first.
+    """
+    batch, parts = log_alpha.shape
+    value, slope, bends = np.empty(batch), np.empty((batch, parts)), np.zeros((batch, parts + 1))
+    alpha, count, weight = np.empty(len(counts)), np.empty(len(counts)), np.empty(len(counts))
+    terms, sums, bounds = np.empty(len(counts)), np.empty(parts + 1), np.zeros(parts + 2, np.int64)
+    for b in range(batch):
+        kept = np.uint64(0)
+        for part in range(parts + 1):
+            for pair in range(np.uint64(starts[part]), np.uint64(starts[part + 1])):
+                count[kept], weight[kept] = counts[pair], occurrences[b, np.uint64(1) + pair]
+                kept += np.uint64(weight[kept] != 0)
+            bounds[part + 1] = kept
+        _spread(log_alpha[b], bounds, alpha)
+        total, first_total = 0.0, np.uint64(bounds[parts])
+        for pair in range(kept):
+            term = weight[pair] * log_gamma_increment(alpha[pair], count[pair])
+            total += term if pair < first_total else -term
+            terms[pair] = weight[pair] * digamma_increment(alpha[pair], count[pair])
+        value[b] = total
+        _collect(terms, bounds, sums)
+        for part in range(parts):
+            slope[b, part] = math.exp(log_alpha[b, part]) * (sums[part] - sums[parts])
+        if curved:
+            for pair in range(kept):
+                terms[pair] = weight[pair] * scaled_trigamma_decrement(alpha[pair], count[pair])
+            _collect(terms, bounds, bends[b])
+    return value, slope, bends
 
 
 def derivatives(log_alpha: Floats, pairs: Pairs, occurrences: Floats) -> Derivatives:
     """Return the log-likelihood, less the multinomial coefficients, with its exact derivatives."""
-    value = np.vecdot(coefficients(log_alpha, *pairs), occurrences)
-    slope = gradient(log_alpha, *pairs, occurrences)
-    sums = _trigamma_sums(log_alpha, *pairs, occurrences)
+    value, slope, sums = evaluate(log_alpha, pairs.starts, pairs.counts, occurrences, True)
     alpha = np.exp(log_alpha)
     vector = alpha * np.sqrt(np.abs(sums[:, -1:])) / alpha.sum(axis=1, keepdims=True)
     return Derivatives(value, slope, sums[:, :-1] - slope, vector[:, None])

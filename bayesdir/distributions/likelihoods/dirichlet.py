@@ -11,28 +11,44 @@ import numpy as np
 
 from bayesdir.arrays import Floats
 from bayesdir.distributions.likelihoods import LOG_ALPHA_BOUNDS
-from bayesdir.special.gamma import digamma, trigamma
+from bayesdir.special import simd
+from bayesdir.special.gamma import digamma, log_gamma, scaled_trigamma
 from bayesdir.special.jit import vector_kernel
 from bayesdir.special.newton import Derivatives, ascend
+
+
+@vector_kernel
+def _with_precisions(log_alpha: Floats, present: Floats) -> Floats:
+    """Return the alphas, then each pattern's precision: all that a gamma function is taken of."""
+    patterns, parts = present.shape
+    out = np.zeros((len(log_alpha), parts + patterns))
+    for b in range(len(log_alpha)):
+        for part in range(parts):
+            out[b, part] = simd.exp(min(log_alpha[b, part], 700.0))
+        for pattern in range(patterns):
+            precision = 0.0
+            for part in range(parts):
+                precision += present[pattern, part] * out[b, part]
+            out[b, parts + pattern] = precision
+    return out
 
 
 @vector_kernel
 def coefficients(log_alpha: Floats, present: Floats) -> Floats:
     """Return -ln B(alpha of the present parts) for each pattern, followed by alpha - 1."""
     patterns, parts = present.shape
-    out = np.empty((len(log_alpha), patterns + parts))
-    alpha, log_gamma = np.empty(parts), np.empty(parts)
-    for b in range(len(log_alpha)):
+    alpha = _with_precisions(log_alpha, present)
+    out, logs = np.empty(alpha.shape), np.empty(alpha.shape)
+    for cell in range(alpha.size):
+        logs.flat[cell] = log_gamma(alpha.flat[cell])
+    for b in range(len(alpha)):
         for part in range(parts):
-            alpha[part] = math.exp(log_alpha[b, part])
-            log_gamma[part] = math.lgamma(alpha[part])
-            out[b, patterns + part] = alpha[part] - 1
+            out[b, patterns + part] = alpha[b, part] - 1
         for pattern in range(patterns):
-            precision = product = 0.0
+            product = 0.0
             for part in range(parts):
-                precision += present[pattern, part] * alpha[part]
-                product += present[pattern, part] * log_gamma[part]
-            out[b, pattern] = math.lgamma(precision) - product
+                product += present[pattern, part] * logs[b, part]
+            out[b, pattern] = logs[b, parts + pattern] - product
     return out
 
 
@@ -40,21 +56,17 @@ def coefficients(log_alpha: Floats, present: Floats) -> Floats:
 def gradient(log_alpha: Floats, present: Floats, sizes: Floats, log_sums: Floats) -> Floats:
     """Return alpha_l (log_sums_l + sum over patterns of size (psi(alpha_0) - psi(alpha_l)))."""
     patterns, parts = present.shape
-    out = np.zeros(log_alpha.shape)
-    alpha, psi = np.empty(parts), np.empty(parts)
-    for b in range(len(log_alpha)):
-        for part in range(parts):
-            alpha[part] = math.exp(log_alpha[b, part])
-            psi[part] = digamma(alpha[part])
+    alpha = _with_precisions(log_alpha, present)
+    out, psi = np.zeros(log_alpha.shape), np.empty(alpha.shape)
+    for cell in range(alpha.size):
+        psi.flat[cell] = digamma(alpha.flat[cell])
+    for b in range(len(alpha)):
         for pattern in range(patterns):
-            precision = 0.0
+            size, whole = sizes[b, pattern], psi[b, parts + pattern]
             for part in range(parts):
-                precision += present[pattern, part] * alpha[part]
-            whole = digamma(precision)
-            for part in range(parts):
-                out[b, part] += sizes[b, pattern] * present[pattern, part] * (whole - psi[part])
+                out[b, part] += size * present[pattern, part] * (whole - psi[b, part])
         for part in range(parts):
-            out[b, part] = alpha[part] * (out[b, part] + log_sums[b, part])
+            out[b, part] = alpha[b, part] * (out[b, part] + log_sums[b, part])
     return out
 
 
@@ -68,27 +80,26 @@ def _value_and_information(
     upper bound, which only shortens a Newton step.
     """
     patterns, parts = present.shape
-    value = np.zeros(len(log_alpha))
-    diagonal, vectors = np.zeros(log_alpha.shape), np.zeros((len(log_alpha), 1, parts))
-    alpha = np.empty(parts)
-    for b in range(len(log_alpha)):
-        for part in range(parts):
-            alpha[part] = math.exp(log_alpha[b, part])
-        along_precision = 1e-300
+    alpha = _with_precisions(log_alpha, present)
+    value, bend = np.zeros(len(alpha)), np.empty(alpha.shape)
+    diagonal, vectors = np.zeros(log_alpha.shape), np.zeros((len(alpha), 1, parts))
+    for cell in range(alpha.size):
+        bend.flat[cell] = scaled_trigamma(alpha.flat[cell])
+    for b in range(len(alpha)):
+        total, along_precision = 0.0, 1e-300
         for pattern in range(patterns):
-            value[b] += sizes[b, pattern] * linear[b, pattern]
-            precision = 0.0
-            for part in range(parts):
-                precision += present[pattern, part] * alpha[part]
-            pull = sizes[b, pattern] * (1 / precision + precision * trigamma(precision + 1))
+            size, precision = sizes[b, pattern], alpha[b, parts + pattern]
+            total += size * linear[b, pattern]
+            pull = size * bend[b, parts + pattern] / precision
             along_precision += pull * precision
             for part in range(parts):
-                diagonal[b, part] += sizes[b, pattern] * present[pattern, part]
-                vectors[b, 0, part] += pull * present[pattern, part] * alpha[part]
+                diagonal[b, part] += size * present[pattern, part]
+                vectors[b, 0, part] += pull * present[pattern, part] * alpha[b, part]
         for part in range(parts):
-            value[b] += log_sums[b, part] * linear[b, patterns + part]
-            diagonal[b, part] *= 1 + alpha[part] ** 2 * trigamma(alpha[part] + 1)
+            total += log_sums[b, part] * linear[b, patterns + part]
+            diagonal[b, part] *= bend[b, part]
             vectors[b, 0, part] /= math.sqrt(along_precision)
+        value[b] = total
     return value, diagonal, vectors
 
 

@@ -1,0 +1,84 @@
+"""EM with all of its default starts, against a peer's single start."""
+
+import shutil
+import subprocess
+import warnings
+from contextlib import contextmanager
+from functools import partial
+
+import numba
+from nongaussian_mixtures import DirichletMixture
+from threadpoolctl import threadpool_limits
+
+import bayesdir as bd
+from benchmarks.tables import markdown
+from benchmarks.timing import duration, in_child, measure
+from benchmarks.workloads import mix
+
+SEEDS = range(100, 105)
+TARGETS = {(1000, 3, 3): 2, (100_000, 8, 5): 10, (1_000_000, 3, 4): 50, (5000, 100, 5): 1}
+TWINS_KS = range(1, 8)
+_DMN = """
+suppressMessages(library(DirichletMultinomial))
+counts <- as.matrix(read.csv(file("stdin")))
+set.seed(1)
+cat(system.time(for (k in 1:7) dmn(counts, k))[["user.self"]])
+"""
+
+
+@contextmanager
+def one_thread():
+    threads, numba.config.NUMBA_NUM_THREADS = numba.config.NUMBA_NUM_THREADS, 1
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+    numba.config.NUMBA_NUM_THREADS = threads
+
+
+def race(shape, seed):
+    """Return both times, and how much higher our log-likelihood is."""
+    x, k = mix(*shape, seed)[0], shape[2]
+    peer = DirichletMixture(k, tol=1e-8, max_iter=10_000, random_state=seed)
+    theirs = measure(partial(peer.fit, x))
+    ours = measure(partial(bd.Mixture(k).fit_em, x, seed))
+    return theirs.cpu, ours.cpu, ours.result.log_likelihood - peer.score_samples(x).sum()
+
+
+def proportions(shape, target):
+    theirs, ours, gains = zip(*(race(shape, seed) for seed in SEEDS), strict=True)
+    times = [duration(sum(theirs)), duration(sum(ours)), f"{sum(theirs) / sum(ours):.1f}", target]
+    return ["mix({:,}, {}, {})".format(*shape), *times, f"{min(gains):.2g} to {max(gains):.2g}"]
+
+
+def twins():
+    counts = bd.datasets.load("twins")
+    bd.Mixture(2).fit_em(counts)
+    ours = measure(lambda: [bd.Mixture(k).fit_em(counts) for k in TWINS_KS]).cpu
+    name = "Twins, k = 1 to 7, one seed, against R's `dmn`"
+    if not shutil.which("Rscript"):
+        return [name, "R is not installed", duration(ours), "", 30, ""]
+    table = counts.to_csv(index=False)
+    theirs = float(subprocess.check_output(["Rscript", "-e", _DMN], input=table, text=True))
+    return [name, duration(theirs), duration(ours), f"{theirs / ours:.1f}", 30, "see the tests"]
+
+
+def largest():
+    x = mix(11_000_000, 3, 4, SEEDS[0])[0]
+
+    def fit():
+        return measure(lambda: bd.Mixture(4).fit_em(x).converged)
+
+    cost = in_child(fit)
+    return (
+        f"On both cores, mix(11,000,000, 3, 4) {'converges' if cost.result else 'FAILS'} in "
+        f"{duration(cost.wall)} (target 20 s). The table and the fit together peak at "
+        f"{1 + cost.megabytes * 1e6 / x.nbytes:.1f} times the table's memory (target under 3)."
+    )
+
+
+def main():
+    with one_thread():
+        race((5000, 3, 2), 0)
+        rows = [*(proportions(*case) for case in TARGETS.items()), twins()]
+    header = ["Workload", "Peer", "bayesdir", "Times faster", "Target", "Log-likelihood gained"]
+    print(markdown(header, rows), largest(), sep="\n\n")

@@ -1,0 +1,136 @@
+"""Effective draws per CPU second of the whole call, against plain PyMC with nutpie."""
+
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from functools import partial
+
+import numpy as np
+import pymc as pm
+
+import bayesdir as bd
+from bayesdir.results.diagnostics import diagnose
+from bayesdir.results.relabel import permute, relabelling
+from benchmarks.tables import markdown
+from benchmarks.timing import duration, in_child, measure
+from benchmarks.workloads import mix
+
+SEED, STICKS = 100, 20
+_FIRST_CALL = "import bayesdir as bd; bd.Mixture(2).fit_mcmc(bd.datasets.load('arctic_lake'))"
+
+
+def prior(x):
+    return bd.MeanPrecisionPrior(1.0, (math.log(10 * x.shape[1]), 1.0))
+
+
+def plain_pymc(x, k, sticks, **settings):
+    """Build, compile and sample the model as its users write it today."""
+    with pm.Model():
+        if sticks:
+            weights = pm.StickBreakingWeights("weights", pm.Gamma("concentration", 1, 1), k - 1)
+        else:
+            weights = pm.Dirichlet("weights", np.ones(k))
+        mean = pm.Dirichlet("mean", np.ones((k, x.shape[1])))
+        precision = pm.LogNormal("precision", *prior(x).log_precision, shape=(k, 1))
+        alpha = pm.Deterministic("alpha", precision * mean)
+        pm.Mixture("x", weights, pm.Dirichlet.dist(alpha), observed=x)
+        return pm.sample(
+            chains=4, random_seed=SEED, nuts_sampler="nutpie", quiet=True,
+            compute_convergence_checks=False, **settings,
+        )  # fmt: skip
+
+
+def plain_diagnostics(idata, sticks):
+    """Diagnose the concentration, or the weights and alphas after our own relabelling."""
+    posterior = idata["posterior"]
+    if sticks:
+        return diagnose(posterior["concentration"].values[..., None], ["concentration"])
+    weights, alpha = posterior["weights"].values, posterior["alpha"].values
+    mixtures = np.log(np.concatenate([weights[..., None], alpha], axis=-1))
+    order = relabelling(mixtures, idata["sample_stats"]["logp"].values)
+    columns = permute(mixtures, order).reshape(*weights.shape[:2], -1)
+    return diagnose(columns, list(map(str, range(columns.shape[-1]))))
+
+
+def worst(diagnostics):
+    return diagnostics["r_hat"].max(), diagnostics["ess_bulk"].min()
+
+
+def race(shape, sticks, target):
+    x, k = mix(*shape, SEED)[0], sticks or shape[2]
+    model = (bd.DPMixture if sticks else bd.Mixture)(k, prior=prior(x))
+    plain_pymc(x, k, sticks, draws=2, tune=2)  # both sides fill their caches first
+    model.fit_mcmc(x, draws=10, tune=40, cores=1)
+    theirs = measure(partial(plain_pymc, x, k, sticks))
+    ours = measure(partial(model.fit_mcmc, x, SEED))
+    cells, rates = [], []
+    for cost, table in [
+        (theirs, plain_diagnostics(theirs.result, sticks)),
+        (ours, ours.result.diagnostics),
+    ]:
+        r_hat, ess = worst(table)
+        cells.append(f"ESS {ess:.0f} in {duration(cost.cpu)}, R-hat {r_hat:.3f}")
+        rates.append(ess / cost.cpu)
+    name = f"DP, {sticks} sticks, " * bool(sticks) + "mix({:,}, {}, {})".format(*shape)
+    return [name, *cells, f"{rates[1] / rates[0]:.0f}", target]
+
+
+def twins_finite():
+    post = bd.Mixture(4).fit_mcmc(bd.datasets.load("twins"), SEED)
+    judged = post.diagnostics.filter(regex=r"^(weights|precision)\[", axis=0)
+    return "R-hat {:.3f}, ESS {:.0f} on weights and precisions".format(*worst(judged))
+
+
+def twins_process():
+    post = bd.DPMixture().fit_mcmc(bd.datasets.load("twins"), SEED)
+    means = ", ".join(f"{mean:.1f}" for mean in post.statistics["n_clusters"].mean(axis=1))
+    r_hat, ess = worst(post.diagnostics.loc[["n_clusters"]])
+    return f"mean cluster counts {means}; R-hat {r_hat:.3f}, ESS {ess:.0f}"
+
+
+def large():
+    post = bd.Mixture(5).fit_mcmc(mix(100_000, 8, 5, SEED)[0], SEED)
+    r_hat, ess = worst(post.diagnostics)
+    return f"R-hat {r_hat:.3f}, ESS {ess:.0f}; {post.loo.unreliable_rows} high Pareto k"
+
+
+def budget(name, call, target):
+    cost = in_child(partial(measure, call))
+    return [name, cost.result, duration(cost.wall), f"{cost.megabytes:.0f} MB", target]
+
+
+def cold_start():
+    """Run one small fit in a new process twice, starting from empty caches."""
+    with tempfile.TemporaryDirectory() as cache:
+        empty = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+        command = [sys.executable, "-W", "ignore", "-c", _FIRST_CALL]
+        run = partial(subprocess.check_call, command, env=os.environ | empty)
+        cold, warm = measure(run).wall, measure(run).wall
+    return (
+        f"A first `fit_mcmc` on empty caches takes {duration(cold)}, imports included, and the "
+        f"next process {duration(warm)}: compiling adds {duration(cold - warm)} (target 15 s)."
+    )
+
+
+def main():
+    warnings.simplefilter("ignore")
+    bd.DPMixture().fit_mcmc(bd.datasets.load("twins")[:20], draws=10, tune=40, cores=1)
+    budgets = [
+        budget("Twins, k = 4", twins_finite, "1.01 and 400 in 60 s"),
+        budget("Twins, DP", twins_process, "agreement in 180 s"),
+        budget("mix(100,000, 8, 5) with LOO", large, "ESS 400 in 30 s and 1 GB"),
+    ]
+    races = [
+        race((1000, 3, 3), 0, 10),
+        race((10_000, 8, 5), 0, 20),
+        race((1000, 3, 3), STICKS, 20),
+    ]
+    print(
+        markdown(["Workload", "Plain PyMC", "bayesdir", "Times faster", "Target"], races),
+        markdown(["On both cores", "Result", "Time", "Memory added", "Target"], budgets),
+        cold_start(),
+        sep="\n\n",
+    )

@@ -1,0 +1,57 @@
+"""Clocks and memory gauges."""
+
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from dataclasses import dataclass
+from typing import Any
+
+_BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one call took: seconds on the wall and on all cores, and its peak memory in MB."""
+
+    result: Any
+    wall: float
+    cpu: float
+    megabytes: float
+
+
+def _cpu():
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def _peak():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _BYTES_PER_UNIT / 1e6
+
+
+def measure(call):
+    """Time a call, with the processes that it starts. Memory is the rise of this one's peak."""
+    peak, cpu, wall = _peak(), _cpu(), time.perf_counter()
+    result = call()
+    return Cost(result, time.perf_counter() - wall, _cpu() - cpu, _peak() - peak)
+
+
+def in_child(call):
+    """Return the result of a call made in a forked process, whose memory peak starts afresh."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: sender.send(call()))
+    child.start()
+    sender.close()
+    result = receiver.recv()
+    child.join()
+    return result
+
+
+def duration(seconds):
+    """Print a time to two or three digits."""
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size or unit == "µs":
+            value = seconds / size
+            return f"{value:.0f} {unit}" if value >= 10 else f"{value:.1f} {unit}"
