@@ -11,7 +11,8 @@ _active = ContextVar("active", default=False)  # only the outermost task shows a
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the share of the work done. The bar is erased at the end."""
-    if _active.get() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    if _active.get() or not (sys.stderr.isatty() or in_notebook):
         yield lambda share: None
         return
     shown = ""

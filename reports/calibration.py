@@ -24,8 +24,8 @@ from bayesdir.arrays import Floats
 from bayesdir.families import Family, FamilyChoice
 from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.labels import set_labels
-from bayesdir.mcmc.survey import Survey
 from bayesdir.mcmc.state import State, Target
+from bayesdir.mcmc.survey import Survey
 from bayesdir.mcmc.weights import DirichletWeights, StickWeights, WeightPrior
 from bayesdir.progress import progress_bar
 from bayesdir.tables import Table

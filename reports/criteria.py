@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import bayesdir as bd
-from bayesdir.workflow.selection import CRITERIA, DEFAULT_CRITERIA, label
+from bayesdir.workflow.selection import CRITERIA, DEFAULT_CRITERION, label
 from benchmarks.tables import markdown
 from benchmarks.workloads import histogram_sample, mix, sparse_counts
 
@@ -67,8 +67,9 @@ def section(kind, pool, repeats):
         ("too many", found > 0),
     ]:
         rows.append([name, *(f"{share:.0%}" for share in hits.mean())])
-    best = (found == 0).mean().idxmax()
-    verdict = f"{label(best)} is right most often. The default is {label(DEFAULT_CRITERIA[kind])}."
+    hits = (found == 0).sum().sort_values(ascending=False)
+    leaders = ", ".join(f"{label(name)} {count}" for name, count in hits.head(3).items())
+    verdict = f"Right of {len(found)}: {leaders}. The default is {label(DEFAULT_CRITERION)}."
     return (
         "## "
         f"{kind.capitalize()}\n\n{markdown(['table', *map(label, CRITERIA)], rows)}\n\n{verdict}\n"

@@ -63,9 +63,9 @@ def register(subparsers: Subparsers) -> None:
     )
     fitting.add_argument(
         "--criterion",
-        choices=("auto", "aic", "bic", "mdl", "laplace", "cv"),
-        default="auto",
-        help="what chooses k (default: the one that suits the kind of table)",
+        choices=("aic", "bic", "mdl", "laplace", "cv"),
+        default="laplace",
+        help="what chooses k (default: laplace)",
     )
     fitting.add_argument(
         "--estimate",

@@ -56,7 +56,7 @@ class CountDistribution(Distribution, ABC):
         return rng.multinomial(n.astype(np.int64), prior.sample(size, rng))
 
     def plot(self, total: int, ax: Any = None, seed: Seed = 0) -> Any:
-        """Draw each part's expected count and 89% interval, from draws; return the axes."""
+        """Draw each part's expected count and 90% interval, from draws; return the axes."""
         from bayesdir.plots.distributions import plot_intervals
 
         self._refuse_batch("plot")

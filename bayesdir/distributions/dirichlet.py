@@ -224,9 +224,9 @@ class Dirichlet(SimplexDistribution):
         i = self._index(part)
         return stats.beta(self.alpha[..., i], sum_others(self.alpha)[..., i])
 
-    def interval(self, prob: float = 0.89) -> Floats:
+    def interval(self, probability: float = 0.9) -> Floats:
         """Return each part's equal-tailed credible interval, of shape (..., parts, 2)."""
-        tail = (1 - arguments.probability(prob, "prob")) / 2
+        tail = (1 - arguments.probability(probability, "probability")) / 2
         rest = sum_others(self.alpha)
         ends = (
             special.betaincinv(self.alpha, rest, tail),

@@ -194,12 +194,12 @@ class GeneralizedDirichlet(SimplexDistribution):
             raise DataError("There is no single mode: the density is flat in one direction.")
         return _with_last(fractions[0], 1.0) * length
 
-    def interval(self, prob: float = 0.89, seed: Seed = 0) -> Floats:
+    def interval(self, probability: float = 0.9, seed: Seed = 0) -> Floats:
         """Return each part's equal-tailed credible interval, of shape (..., parts, 2).
 
         The marginals are products of Betas, so these are the quantiles of 100,000 draws.
         """
-        tail = (1 - arguments.probability(prob, "prob")) / 2
+        tail = (1 - arguments.probability(probability, "probability")) / 2
         rng, pairs = np.random.default_rng(seed), self.sticks.alpha
         length = np.ones(arguments.draw_shape((_INTERVAL_DRAWS, *self.batch_shape), 3))
         ends = []

@@ -8,7 +8,7 @@ from bayesdir.em.objective import Objective
 from bayesdir.em.starts import Points, soften
 from bayesdir.families import Rows
 
-_MERGES, _MOST_SPLITS, _SHAKES = 2, 8, 4
+_MERGES, _MOST_SPLITS, _SHAKES, _RELOCATIONS = 2, 8, 4, 16
 _HOPELESS = 2.0  # nats a row: a candidate that starts this far behind never catches up
 
 
@@ -46,6 +46,21 @@ def rearrangements(
     behind = scores[:k].sum() - scores[candidates].sum(axis=1)
     hopeful = ~(behind > _HOPELESS * rows.total_weight) | run.collapsed
     return states[np.array(candidates)[hopeful]]
+
+
+def relocations(
+    objective: Objective, rows: Rows, points: Points, run: Run, rng: np.random.Generator
+) -> Floats:
+    """Return states in which a light component has moved to some neighbours of a random row."""
+    sizes, k = run.statistics[:, 0], len(run.state)
+    distances = points.square_distances(points.at(rng.integers(len(rows), size=_RELOCATIONS)))
+    counts = np.geomspace(5, max(len(rows) / (2 * k), 5), _RELOCATIONS).clip(max=len(rows) - 1)
+    radii = np.sort(distances, axis=1)[np.arange(_RELOCATIONS), counts.astype(int)]
+    pieces = rows.accumulate((distances <= radii[:, None]) / 2)
+    moved = np.argmin(sizes / rng.standard_exponential((_RELOCATIONS, k)) ** 2, axis=1)
+    states = np.repeat(run.state[None], _RELOCATIONS, axis=0)
+    states[np.arange(_RELOCATIONS), moved] = objective.maximize(soften(pieces, 1e-4)[None])[0]
+    return states
 
 
 def shaken(objective: Objective, rows: Rows, run: Run, rng: np.random.Generator) -> Floats:

@@ -3,7 +3,8 @@
 A large table is searched on samples of growing size, and only the finalists see every row.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,16 +12,19 @@ from bayesdir.arrays import Floats, Ints
 from bayesdir.em.loop import Run, climb
 from bayesdir.em.objective import Objective
 from bayesdir.em.polish import polish
-from bayesdir.em.refine import rearrangements, shaken
-from bayesdir.em.starts import Points, first_statistics
+from bayesdir.em.refine import rearrangements, relocations, shaken
+from bayesdir.em.starts import Points, first_statistics, random_statistics
+from bayesdir.em.subsample import subsample
 from bayesdir.families import Rows
 from bayesdir.families.base import Values
 
 STARTS = 9
-_FIRST_ROWS, _ROWS_PER_COMPONENT, _GROWTH = 1024, 200, 8
+_FIRST_ROWS, _ROWS_PER_COMPONENT = 1024, 200
+_LARGER_SAMPLES = ((8, True), (32, False))  # times the first sample, and whether to rearrange
+_PATIENT_SECONDS = 0.8
 _RACE_CYCLES, _MOST_REARRANGEMENTS, _FINALISTS = 40, 30, 3
-# In log-likelihood: how near its optimum a racing run gets, and how near two must be to be one.
-_RACE_TOLERANCE, _SAME = 0.02, 0.15
+# In log-likelihood: how near its optimum a racing run gets, and two must be to be one, or rivals.
+_RACE_TOLERANCE, _SAME, _CLOSE = 0.02, 0.15, 8.0
 
 
 @dataclass(frozen=True)
@@ -46,41 +50,108 @@ def search(
         return Search([polish(objective, state)], 1, 1)
 
     size = max(_FIRST_ROWS, _ROWS_PER_COMPONENT * k)
-    index, sample = _subsample(rows, size, rng)
-    here, points = objective.on(sample), _points(objective, values, index, sample)
-    statistics, copies = _unique(first_statistics(sample, points, k, starts, rng))
-    first = _race(here, here.maximize(statistics))
-    runs = _refine(here, sample, points, first, rng)
-    reached = int(copies @ [_same(run, runs[0], sample.unit) for run in first])
+    stage = _Stage.of(objective, rows, values, size, rng)
+    statistics, copies = _unique(first_statistics(stage.rows, stage.points, k, starts, rng))
+    first = stage.race(stage.objective.maximize(statistics))
+    runs = stage.refine(first, rng, starts if stage.rows is rows else 0)
+    reached = int(copies @ [stage.same(run, runs[0]) for run in first])
 
-    density = None
-    for level in range(2):
-        if sample is rows:
+    if stage.rows is not rows:
+        density = rows.posterior(objective.coefficients(runs[0].state[None])[0])[0]
+    for growth, rearranging in _LARGER_SAMPLES:
+        if stage.rows is rows:
             break
-        leader, size = runs[0], size * _GROWTH // (1 + level)
-        finalists = _distinct(runs, sample.unit, 10 + leader.state.shape[1])[: _FINALISTS + 1]
-        if density is None:
-            density = rows.posterior(objective.coefficients(leader.state[None])[0])[0]
-        index, sample = _subsample(rows, size, rng, density)
-        here = objective.on(sample)
-        runs = _race(here, np.stack([run.state for run in finalists]))
-        heir = runs[0]
-        if level == 0:
-            runs = _refine(here, sample, _points(objective, values, index, sample), runs, rng)
-        runs.sort(key=lambda run: run.rank)
-        reached *= _same(heir, runs[0], _row_weight(sample))
+        finalists = _distinct(runs, stage.rows.unit, 11 + objective.family.size)[: _FINALISTS + 1]
+        stage = _Stage.of(objective, rows, values, growth * size, rng, density)
+        heirs = stage.race(np.stack([run.state for run in finalists]))
+        runs = stage.refine(heirs, rng, starts) if rearranging else _ranked(heirs)
+        reached *= stage.same(heirs[0], runs[0])
+    return Search(_finish(objective, stage, runs), starts, reached)
 
-    margin = 1.0 if sample is rows else 5.0
-    finalists = _distinct(runs, _row_weight(sample), margin)[:_FINALISTS]
-    polished = [
-        polish(objective, run.state, here if sample is not rows else None) for run in finalists
-    ]
-    if sample is rows:
-        for run, before in zip(polished, finalists, strict=True):
-            run.trace[:0] = before.trace[:-1]
-        polished += [run for run in runs if all(run is not other for other in finalists)]
-    polished.sort(key=lambda run: run.rank)
-    return Search(_distinct(polished, rows.unit, np.inf), starts, reached)
+
+@dataclass(frozen=True)
+class _Stage:
+    """The objective on one sample of the rows, or on all. `index` is None for all."""
+
+    objective: Objective
+    rows: Rows
+    values: Values
+    index: Ints | None
+
+    @classmethod
+    def of(
+        cls, objective: Objective, rows: Rows, values: Values, size: int,
+        rng: np.random.Generator, density: Floats | None = None,
+    ) -> "_Stage":  # fmt: skip
+        index, sample = subsample(rows, size, rng, density)
+        return cls(objective.on(sample), sample, values, index)
+
+    @cached_property
+    def points(self) -> Points:
+        family = self.objective.family
+        chosen = self.values if self.index is None else self.values[self.index]
+        return Points.of(family.embed(family.observed(chosen)), self.rows.weights)
+
+    @property
+    def unit(self) -> float:
+        """The weight of a typical row, which sets the scale of noise in the objective."""
+        return self.rows.unit * self.rows.thinning
+
+    @property
+    def _turn_seconds(self) -> float:
+        """About how long a patient turn takes for each component: passes, and their M-steps."""
+        return 800 * (self.rows.seconds + 1e-7 * self.rows.width)
+
+    def same(self, run: Run, other: Run) -> bool:
+        return _same(run, other, self.unit)
+
+    def race(self, states: Floats, to_beat: float = -np.inf) -> list[Run]:
+        if not len(states):
+            return []
+        return climb(self.objective, states, _RACE_TOLERANCE * self.unit, _RACE_CYCLES, to_beat)
+
+    def refine(self, runs: list[Run], rng: np.random.Generator, starts: int) -> list[Run]:
+        """Add the runs that rearranging the best one leads to, for as long as that gains.
+
+        Where other optima come close, some component is barely needed and could settle in many
+        places. Those are then tried too, with a patience that grows with `starts`.
+        """
+        runs, k = _ranked(runs), len(runs[0].state)
+        arguments = (self.objective, self.rows, self.points)
+        patience = waited = 0
+        for turn in range(_MOST_REARRANGEMENTS):
+            best = runs[0]
+            states = [rearrangements(*arguments, best, rng), shaken(*arguments[:2], best, rng)]
+            if patience:
+                fresh = random_statistics(self.rows, self.points, k, STARTS, rng)
+                states += [self.objective.maximize(fresh), relocations(*arguments, best, rng)]
+            to_beat = -np.inf if best.collapsed else best.value
+            runs = _ranked(runs + self.race(np.concatenate(states), to_beat))
+            waited = waited + 1 if runs[0].collapsed or self.same(runs[0], best) else 0
+            close = runs[0].collapsed or len(_distinct(runs, self.unit, _CLOSE)) > 2
+            affordable = (turn + 1) * k * self._turn_seconds < _PATIENT_SECONDS
+            patience = max(starts - 4, 0) if close and affordable else 0
+            if waited > patience:
+                break
+        return runs
+
+
+def _ranked(runs: list[Run]) -> list[Run]:
+    return sorted(runs, key=lambda run: run.rank)
+
+
+def _finish(objective: Objective, stage: _Stage, runs: list[Run]) -> list[Run]:
+    """Polish the leading runs on all rows, and more of them for as long as those collapse."""
+    whole = stage.index is None
+    finalists = _distinct(runs, stage.unit, 1.0 if whole else 5.0)[:_FINALISTS]
+    waiting, polished = _distinct(runs, stage.unit, np.inf), list[Run]()
+    while waiting and (len(polished) < len(finalists) or polished[0].collapsed):
+        before = waiting.pop(0)
+        run = polish(objective, before.state, None if whole else stage.objective)
+        run.trace[:0] = before.trace[:-1] if whole else []
+        polished = _ranked([*polished, run])
+    lesser = [run for run in waiting if whole and run.value < polished[0].value]
+    return _distinct(_ranked(polished + lesser), objective.rows.unit, np.inf)
 
 
 def _unique(statistics: Floats) -> tuple[Floats, Ints]:
@@ -89,35 +160,6 @@ def _unique(statistics: Floats) -> tuple[Floats, Ints]:
     first = np.isclose(marks[:, None], marks, rtol=1e-10, atol=0).all(axis=2).argmax(axis=1)
     kept, copies = np.unique(first, return_counts=True)
     return statistics[kept], copies
-
-
-def _race(objective: Objective, states: Floats, to_beat: float = -np.inf) -> list[Run]:
-    assert isinstance(objective.rows, Rows)
-    tolerance = _RACE_TOLERANCE * _row_weight(objective.rows)
-    return climb(objective, states, tolerance, _RACE_CYCLES, to_beat)
-
-
-def _refine(
-    objective: Objective, rows: Rows, points: Points, runs: list[Run], rng: np.random.Generator
-) -> list[Run]:
-    """Add the runs that rearranging the best one leads to, for as long as that gains. Sorted."""
-    runs = sorted(runs, key=lambda run: run.rank)
-    for _ in range(_MOST_REARRANGEMENTS):
-        best = runs[0]
-        rearranged = rearrangements(objective, rows, points, best, rng)
-        states = np.concatenate([rearranged, shaken(objective, rows, best, rng)])
-        if not len(states):
-            break
-        runs += _race(objective, states, -np.inf if best.collapsed else best.value)
-        runs.sort(key=lambda run: run.rank)
-        if runs[0].collapsed or _same(runs[0], best, _row_weight(rows)):
-            break
-    return runs
-
-
-def _row_weight(rows: Rows) -> float:
-    """The weight of a typical row, which sets the scale of noise in the objective."""
-    return rows.unit * rows.thinning
 
 
 def _same(run: Run, other: Run, unit: float) -> bool:
@@ -132,34 +174,3 @@ def _distinct(runs: list[Run], unit: float, margin: float) -> list[Run]:
         if near and not _same(run, kept[-1], unit):
             kept.append(run)
     return kept
-
-
-def _points(objective: Objective, values: Values, index: Ints | None, sample: Rows) -> Points:
-    chosen = values if index is None else values[index]
-    return Points.of(objective.family.embed(objective.family.observed(chosen)), sample.weights)
-
-
-def _subsample(
-    rows: Rows, size: int, rng: np.random.Generator, density: Floats | None = None
-) -> tuple[Ints | None, Rows]:
-    """Return about `size` rows, weighted to stand for all; or all, if that is not many more.
-
-    Given a density, the rows of lowest density are all kept, so that a rare cluster is seen.
-    """
-    if len(rows) <= 2 * size:
-        return None, rows
-    kept = np.empty(0, dtype=np.int64)
-    if density is not None:
-        stride = max(1, len(rows) // (4 * size))
-        kept = np.flatnonzero(density < np.quantile(density[::stride], size / 16 / len(rows)))
-    if rows.weights.min() == rows.weights.max():
-        drawn = np.sort(rng.choice(len(rows), size, replace=False, shuffle=False))
-        times = np.ones(size, dtype=np.intp)
-    else:
-        chances = rows.weights / rows.total_weight
-        drawn, times = np.unique(rng.choice(len(rows), size, p=chances), return_counts=True)
-    times = times[fresh := ~np.isin(drawn, kept)]
-    each = (rows.total_weight - rows.weights[kept].sum()) / times.sum()
-    index, weights = np.append(drawn[fresh], kept), np.append(each * times, rows.weights[kept])
-    unit = rows.unit if len(kept) else each
-    return index, replace(rows.take(index, weights, unit), thinning=each / unit)

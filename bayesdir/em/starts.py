@@ -139,6 +139,14 @@ def first_statistics(
     return soften(np.stack([rows.accumulate(partition(points, each)) for each in centres]))
 
 
+def random_statistics(
+    rows: Rows, points: Points, k: int, count: int, rng: np.random.Generator
+) -> Floats:
+    """Return the statistics of `count` partitions around rows drawn at random."""
+    seeds = (points.at(rng.choice(len(rows), k, replace=len(rows) < k)) for _ in range(count))
+    return soften(np.stack([rows.accumulate(partition(points, each)) for each in seeds]))
+
+
 def soften(statistics: Floats, trace: float = 0.002) -> Floats:
     """Give each component a trace of every row, so that no start rules a part out."""
     return (1 - trace) * statistics + trace * statistics.mean(axis=-2, keepdims=True)

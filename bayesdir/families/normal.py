@@ -44,7 +44,8 @@ class NormalPrior:
     def describe(self) -> list[str]:
         """Return the prior, one statement a line."""
         return [
-            f"covariance ~ InverseWishart(scale {brief(self.scale)}, dof {self.dof or 'columns + 2'})",
+            f"covariance ~ InverseWishart(scale {brief(self.scale)}, dof "
+            f"{self.dof or 'columns + 2'})",
             f"mean ~ Normal({brief(self.mean)}, covariance / {self.strength:.3g})",
         ]
 

@@ -55,6 +55,15 @@ class Rows:
         return 1 + len(self.dense) + (0 if self.marks is None else self.marks.shape[1])
 
     @cached_property
+    def seconds(self) -> float:
+        """About how long a pass takes for each component.
+
+        Effort is planned by this model and never by the clock, so that a seed fixes the result.
+        """
+        marks = 0 if self.marks is None else self.marks.nnz
+        return 1e-9 * (len(self) * (1.5 + 0.17 * len(self.dense)) + 1.5 * marks + 12 * self.width)
+
+    @cached_property
     def _features(self) -> Features:
         if self.marks is None:
             return self.dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0)

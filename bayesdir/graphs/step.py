@@ -31,7 +31,9 @@ class MixtureStep(BlockedStep):
         "last_stick_used": (np.bool_, []),
     }
 
-    def __init__(self, *, model: Any = None, seed: Seed = 0, tune: int = TUNE, **_ignored: Any) -> None:
+    def __init__(
+        self, *, model: Any = None, seed: Seed = 0, tune: int = TUNE, **_ignored: Any
+    ) -> None:
         self.model = pm.modelcontext(model)
         graph = self._graph()
         self.vars = list(self.model.value_vars)

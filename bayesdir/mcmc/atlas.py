@@ -105,7 +105,10 @@ class Atlas:
             total, offsets = share[near].sum() + inertia, points[near] - self.centres[j]
             shift = share[near] @ offsets / total
             squares = (offsets.T * share[near]) @ offsets + inertia * self.scatters[j]
-            centres[j], scatters[j] = self.centres[j] + shift, squares / total - np.outer(shift, shift)
+            centres[j], scatters[j] = (
+                self.centres[j] + shift,
+                squares / total - np.outer(shift, shift),
+            )
         scatters += (1e-5 * scatters + 1e-8) * np.eye(points.shape[1])  # repeated points are flat
         mass = sizes / sizes.sum() + _LIGHTEST
         return type(self)(self.k, mass / mass.sum(), centres, scatters)

@@ -10,6 +10,7 @@ from bayesdir.mcmc.exploration import Explorer
 from bayesdir.mcmc.hamiltonian import glide
 from bayesdir.mcmc.independence import Jumper, Modes
 from bayesdir.mcmc.labels import draw_labels
+from bayesdir.mcmc.resize import resize
 from bayesdir.mcmc.starts import first_state, near
 from bayesdir.mcmc.state import State, Target
 from bayesdir.mcmc.survey import NEGLIGIBLE, Survey, chart_near
@@ -17,19 +18,22 @@ from bayesdir.mcmc.sweep import relabel
 
 _TARGET_ACCEPTANCE = 0.8
 _NEARLY_NORMAL = 0.55  # acceptance of a chart's proposals above which they do most of the work
-_SLOW, _BRISK = 0.45, 0.3  # lag-one correlations: too much, and what more sweeps then aim for
-_SECONDS_PER_DRAW = 0.015  # repeats stop here, by the cost model and never by the clock
+_SLOW, _BRISK = 0.5, 0.3  # lag-one correlations: too much, and what more sweeps then aim for
+_MOST_REPEATS, _SECONDS_PER_DRAW = 16, 0.015  # seconds by the cost model, never by the clock
 
 
 class Plan(NamedTuple):
-    """A sweep's chances of the moves on labels and of a trajectory, and its independent tries."""
+    """The chances of the moves on labels, of a trajectory and of a split or merge among the
+    former, and the number of independent tries, in one sweep.
+    """
 
     labels: float
     trajectory: float
+    splits: float = 0.3
     tries: int = 0
 
 
-_SETTLING, _EVERYTHING, _HAMILTONIAN = Plan(1, 0), Plan(1, 1), Plan(0.15, 1)
+_SETTLING, _EVERYTHING, _HAMILTONIAN = Plan(1, 0, splits=1), Plan(1, 1), Plan(0.15, 1)
 
 
 class Chain:
@@ -75,14 +79,13 @@ class Chain:
     def _sweep(self) -> None:
         target, state, luck = self.target, self.state, self.rng.random()
         if luck < self.plan.labels:
-            splits = self.plan is _SETTLING or self.rng.random() < 0.5
-            relabel(target, state, int(splits), self.rng)
+            relabel(target, state, int(self.rng.random() < self.plan.splits), self.rng)
         if luck < self.plan.trajectory and self.charts:
             acceptance = glide(target, self.charts, state, self.step, self.rng)
             if self.draws < self.tune:
                 self._adapt_step(acceptance)
         if math.isnan(state.log_likelihood) or not target.finite:
-            draw_labels(target, state, self.rng)
+            resize(target, state, self.rng)
         if self.jumper:
             if luck < max(self.plan.labels, self.plan.trajectory):
                 self.jumper.forget()
@@ -143,43 +146,54 @@ class Chain:
         if self.charts[0].dimension < 200:
             acceptance = self.jumper.jump(self.state, 100)
             if acceptance > _NEARLY_NORMAL:
-                self.plan = Plan(0.01, 0.1, 1 if acceptance > 0.8 else 3)
+                self.plan = Plan(0.01, 0.1, tries=1 if acceptance > 0.8 else 3)
 
     def _review(self) -> None:
         """Change the plan, or work harder, if the last window's draws were strongly correlated."""
         draws, *series = map(np.array, zip(*self._history, strict=True))
         misfits, self._misfits, self._history = self._misfits / len(draws), 0, []
-        correlation = _slowest(draws, np.array(series))
+        watched = [*series, np.sort(np.exp(draws[..., 0]))[:, -4:]]
+        if self.target.finite and not self.explorer:
+            watched.append(draws.reshape(len(draws), -1))
+        correlation = _slowest(np.column_stack(watched))
         irregular = correlation > _SLOW or misfits > 0.05
         if self.explorer:
             if correlation > _BRISK:
                 self.explorer = self.explorer.with_draws(draws, self.rng)
                 self._use_atlas(self.explorer)
-        elif irregular and self.plan is not _EVERYTHING:
+        elif irregular and self.plan.labels < 1:
             self.plan = _HAMILTONIAN if self.plan.tries else _EVERYTHING
-        elif correlation > _SLOW:
-            wanted = self.repeats * min(math.log(_BRISK) / math.log(min(correlation, 0.99)), 3)
-            self.repeats = max(1, min(round(wanted), int(_SECONDS_PER_DRAW / self._sweep_seconds)))
+        elif self.plan.labels == 1:
+            self._set_repeats(correlation)
         if not self.target.finite or (misfits > 0.5 and not self.plan.tries):
             self._chart_own_mode()
+
+    def _set_repeats(self, correlation: float) -> None:
+        wanted = float(self.repeats)
+        if correlation > _SLOW:
+            wanted *= min(math.log(_BRISK) / math.log(min(correlation, 0.99)), 3)
+        affordable = min(_SECONDS_PER_DRAW / self._sweep_seconds, _MOST_REPEATS)
+        # A short window misses rare, slow excursions, so cheap sweeps are always repeated.
+        fewest = affordable / 4 if self.target.weights.k > 1 else 1
+        self.repeats = max(1, round(min(max(wanted, fewest), affordable)))
+        if not self.target.finite:  # sticks are slow in their small clusters, not the charted ones
+            self.plan = Plan(1, min(1.5 / self.repeats, 1), splits=0.7 / self.repeats)
 
     def _use_atlas(self, explorer: Explorer) -> None:
         self.jumper = Jumper(self.target, explorer.atlas, self.rng)
         # What the atlas covers thinly takes many tries to reach, or the moves on labels.
         missed = min(1 / max(explorer.coverage, 0.1) - 1, 3)
-        self.plan = Plan(0.3 * missed, 0.03, 2 + round(14 * missed))
+        self.plan = Plan(0.3 * missed, 0.03, tries=2 + round(14 * missed))
 
     @property
     def _sweep_seconds(self) -> float:
         occupied = len(self.charts[0].centre) + 2 if self.charts else self.target.weights.k
         share = min(occupied / self.target.weights.k, 1)
-        return 8e-4 + self.target.pass_seconds * (1 + 12 * share)
+        return 8e-4 + self.target.pass_seconds * (2 + 12 * share)
 
 
-def _slowest(draws: Floats, series: Floats) -> float:
-    """Return the largest lag-one correlation among some quantities that have no labels."""
-    weights = np.exp(draws[..., 0])
-    values = np.column_stack([*series, np.sort(weights)[:, -4:]])
-    values -= values.mean(axis=0)
+def _slowest(series: Floats) -> float:
+    """Return the largest lag-one correlation among the columns."""
+    values = series - series.mean(axis=0)
     products, squares = (values[1:] * values[:-1]).sum(axis=0), (values**2).sum(axis=0)
     return float((products / (squares + 1e-12)).max())

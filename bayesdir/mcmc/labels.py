@@ -7,11 +7,16 @@ from bayesdir.mcmc.state import State, Target
 from bayesdir.special.jit import vector_kernel
 
 
-def draw_labels(target: Target, state: State, rng: np.random.Generator) -> None:
-    """Draw every row's label given the weights and components."""
+def memberships_of(target: Target, state: State) -> tuple[Floats, Floats]:
+    """Return the rows' log densities (rows,) and memberships (k, rows)."""
     coefficients = target.family.coefficients(state.theta, target.rows.layout)
     coefficients[:, 0] += state.log_weights
-    density, memberships = target.rows.posterior(coefficients)
+    return target.rows.posterior(coefficients)
+
+
+def draw_labels(target: Target, state: State, rng: np.random.Generator) -> None:
+    """Draw every row's label given the weights and components."""
+    density, memberships = memberships_of(target, state)
     set_labels(target, state, pick(memberships, rng.random(len(density))))
     state.log_likelihood = float(density.sum())
 

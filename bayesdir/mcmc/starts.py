@@ -1,6 +1,5 @@
 """Where the chains start."""
 
-
 import numpy as np
 
 from bayesdir.arrays import Floats
@@ -13,7 +12,9 @@ from bayesdir.mcmc.state import State, Target
 _OVERDISPERSION = 2.0
 
 
-def first_state(target: Target, modes: list[Floats], charts: list[Chart], chain: int, rng: np.random.Generator) -> State:
+def first_state(
+    target: Target, modes: list[Floats], charts: list[Chart], chain: int, rng: np.random.Generator
+) -> State:
     """Start every fourth chain from a random partition, and the others widely around the modes."""
     if chain % 4 == 3 or not modes:
         most = 2 * max((len(mode) for mode in modes), default=2)

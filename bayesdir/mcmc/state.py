@@ -1,7 +1,6 @@
 """The posterior that the moves share, and a chain's place in it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -24,13 +23,10 @@ class Target:
         """Whether the components are exchangeable, unlike sticks."""
         return isinstance(self.weights, DirichletWeights)
 
-    @cached_property
+    @property
     def pass_seconds(self) -> float:
-        """About how long a pass takes. Plans rest on this model, so that draws are reproducible."""
-        rows = self.rows
-        marks = 0 if rows.marks is None else rows.marks.nnz
-        each = len(rows) * (1.5 + 0.17 * len(rows.dense)) + 1.5 * marks + 12 * rows.width
-        return 1e-9 * self.weights.k * each
+        """About how long a pass takes."""
+        return self.weights.k * self.rows.seconds
 
     def supports(self, theta: Floats) -> Bools:
         """Say which components lie where float64 can evaluate them; the prior is cut off there."""

@@ -31,7 +31,9 @@ class Survey:
     explorer: Explorer | None = None
 
     @classmethod
-    def of(cls, target: Target, values: Values, rng: np.random.Generator, tune: int = TUNE) -> "Survey":
+    def of(
+        cls, target: Target, values: Values, rng: np.random.Generator, tune: int = TUNE
+    ) -> "Survey":
         """Search for modes: the best with k components, or for sticks, with neighbouring k."""
         objective, rows = mode_objective(target), target.rows
         most = min(target.weights.k, len(rows))
@@ -88,5 +90,3 @@ def chart_near(
         if chart.covers(run.state):
             return chart
     return Chart.at(target, run.state, run.value, rng)
-
-

@@ -36,6 +36,12 @@ class DirichletWeights:
         """Return the prior of the ratios of some weights, given their sum and the others."""
         return PointWeights(concentration)
 
+    def exponents(self, concentration: float) -> tuple[Floats, Floats]:
+        """Return a and b: weights that need not sum to one have, in their log ratios, the density
+        prod_j w_j^a_j / (w_j + ... + w_last)^b_j.
+        """
+        return np.full(self.k, concentration), self.k * concentration * np.eye(1, self.k)[0]
+
     def describe(self) -> list[str]:
         """Return the prior, one statement a line."""
         return [f"weights ~ Dirichlet({self.concentration:.3g})"]
@@ -69,6 +75,12 @@ class StickWeights:
     def within(self, slots: Ints, log_weights: Floats, concentration: float) -> PointWeights:
         """Return the prior of the ratios of some weights, given their sum and the others."""
         return _SticksWithin(slots=slots, others=log_weights.copy(), concentration=concentration)
+
+    def exponents(self, concentration: float) -> tuple[Floats, Floats]:
+        """As `DirichletWeights.exponents`."""
+        own, rest = np.ones((2, self.k))
+        own[-1], rest[0], rest[-1] = concentration, concentration + 1, 0
+        return own, rest
 
     def describe(self) -> list[str]:
         """Return the prior, one statement a line."""

@@ -108,7 +108,7 @@ class DPMixture(MixtureModel):
         best = ladder(
             Objective(family, prepared), prepared, table.values, min(table.n_rows, 60), rng
         )[0]
-        clusters = len(best.state) + 2  # the posterior adds a few small ones
+        clusters = len(best.state) * 4 // 3 + 4  # the posterior adds a few small ones
         return concentration_for_tables(clusters, max(rows, 3 * clusters))
 
     def fit_em(self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None) -> PointFit:

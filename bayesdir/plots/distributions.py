@@ -67,7 +67,7 @@ def plot_intervals(
     labels: Sequence[str],
     quantity: str = "proportion",
     ax: Any = None,
-    probability: float = 0.89,
+    probability: float = 0.9,
 ) -> Any:
     """Draw each series' centres (parts,) and intervals (parts, 2) or None, one line a part.
 
@@ -115,11 +115,11 @@ def plot_paths(shares: Floats, quantity: str, ax: Any = None) -> Any:
 
 
 def plot_cdf_band(
-    x: Floats, mean: Floats, band: Floats, curves: Floats, prob: float, ax: Any = None
+    x: Floats, mean: Floats, band: Floats, curves: Floats, probability: float, ax: Any = None
 ) -> Any:
     """Draw a random CDF's mean, its `band` (points, 2) and some `curves` (draws, points)."""
     ax = axes(ax)
-    label = f"{100 * prob:g}% pointwise band"
+    label = f"{100 * probability:g}% pointwise band"
     ax.fill_between(x, *band.T, step="post", color=COLOURS[0], alpha=0.2, linewidth=0, label=label)
     for index, curve in enumerate(curves):
         ax.step(

@@ -160,23 +160,23 @@ class DirichletProcess:
         return self.base
 
     def cdf_band(
-        self, x: ArrayLike, prob: float = 0.89, *, simultaneous: bool = False, seed: Seed = 0
+        self, x: ArrayLike, probability: float = 0.9, *, simultaneous: bool = False, seed: Seed = 0
     ) -> Floats:
         """Return a credible band for G's CDF at `x`, of shape (*x.shape, 2).
 
         Each point's interval is exact: G(-inf, x] is a Beta. With `simultaneous`, they are
-        widened until the whole curve lies inside at every `x` in `prob` of 4,000 draws.
+        widened until the whole curve lies inside at every `x` in `probability` of 4,000 draws.
         """
         points = arguments.as_floats(x, "x")
-        tail = (1 - arguments.probability(prob, "prob")) / 2
+        tail = (1 - arguments.probability(probability, "probability")) / 2
         a, b = (self.concentration * mass for mass in tails(self.base, points))
         free = (a > 0) & (b > 0)
         if simultaneous and free.any():
-            tail = min(tail, self._simultaneous_tail(np.unique(points[free]), prob, seed))
+            tail = min(tail, self._simultaneous_tail(np.unique(points[free]), probability, seed))
         band = np.stack([special.betaincinv(a, b, tail), special.betainccinv(a, b, tail)], axis=-1)
         return np.where(free[..., None], band, (a > 0)[..., None])
 
-    def plot(self, x: ArrayLike | None = None, prob: float = 0.89, ax: Any = None) -> Any:
+    def plot(self, x: ArrayLike | None = None, probability: float = 0.9, ax: Any = None) -> Any:
         """Draw the mean CDF, its pointwise band and a few draws; return the axes."""
         from bayesdir.plots.distributions import plot_cdf_band
 
@@ -187,7 +187,7 @@ class DirichletProcess:
         grid = np.unique(arguments.as_floats(x, "x"))
         curves = self._increments(grid).sample(5, rng).cumsum(axis=-1)[:, :-1]
         return plot_cdf_band(
-            grid, self.mean(high=grid), self.cdf_band(grid, prob), curves, prob, ax
+            grid, self.mean(high=grid), self.cdf_band(grid, probability), curves, probability, ax
         )
 
     def _masses(self, low: ArrayLike, high: ArrayLike) -> tuple[Floats, Floats]:
@@ -202,14 +202,14 @@ class DirichletProcess:
         masses = self.mean(np.append(-np.inf, grid), np.append(grid, np.inf))
         return Dirichlet(np.maximum(self.concentration * masses, arguments.SMALLEST))
 
-    def _simultaneous_tail(self, grid: Floats, prob: float, seed: Seed) -> float:
+    def _simultaneous_tail(self, grid: Floats, probability: float, seed: Seed) -> float:
         steps = self._increments(grid).sample(_BAND_DRAWS, seed)
         a, b = (self.concentration * mass for mass in tails(self.base, grid))
         # A curve that has underflowed to 0 or 1 is inside any band that has done the same.
         below, above = steps.cumsum(axis=1)[:, :-1], steps[:, ::-1].cumsum(axis=1)[:, -2::-1]
         lower = special.betainc(a, b, np.clip(below, arguments.SMALLEST, 1))
         upper = special.betainc(b, a, np.clip(above, arguments.SMALLEST, 1))
-        return float(np.quantile(np.minimum(lower, upper).min(axis=1), 1 - prob))
+        return float(np.quantile(np.minimum(lower, upper).min(axis=1), 1 - probability))
 
     def __repr__(self) -> str:
         return f"DirichletProcess(concentration={self.concentration:g}, base={describe(self.base)})"

@@ -47,7 +47,7 @@ def describe_conjugate(fit: ConjugateFit) -> list[str]:
         f"{total:,.0f} counts of {len(fit.parts):,} parts update the prior to an exact posterior.",
         *(
             f"{quoted(fit.parts[part])} has probability {percent(mean[part])} "
-            f"(89% interval {percent(interval[part, 0])} to {percent(interval[part, 1])})."
+            f"(90% interval {percent(interval[part, 0])} to {percent(interval[part, 1])})."
             for part in np.argsort(-mean, kind="stable")[:_MOST_DESCRIBED]
         ),
     ]

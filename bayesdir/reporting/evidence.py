@@ -239,7 +239,7 @@ def _conjugate(analysis: Analysis) -> dict[str, list[Any]]:
     blocks: dict[str, list[Any]] = {
         "The probabilities": [
             picture(lead.plot, "Each part's probability before and after the counts.", height),
-            _table(largest, "The estimates, largest first. Any intervals hold 89%."),
+            _table(largest, "The estimates, largest first. Any intervals hold 90%."),
         ]
     }
     if analysis.comparison is not None:

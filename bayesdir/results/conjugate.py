@@ -34,11 +34,11 @@ def typical_total(counts: pd.DataFrame) -> int:
     return max(2, int(counts.sum(axis=1).median()))
 
 
-def summarise_draws(draws: Floats, index: Any, prob: float) -> pd.DataFrame:
+def summarise_draws(draws: Floats, index: Any, probability: float) -> pd.DataFrame:
     """Summarise each column of (chains, draws, columns), with its diagnostics."""
     import arviz as az
 
-    tail = (1 - arguments.probability(prob, "prob")) / 2
+    tail = (1 - arguments.probability(probability, "probability")) / 2
     lower, upper = np.quantile(draws, [tail, 1 - tail], axis=(0, 1))
     columns: dict[str, Any] = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1))}
     columns |= {"lower": lower, "upper": upper}
@@ -210,14 +210,14 @@ class ConjugateFit(Summarised):
             f"{rows} x {parts} table; prior {self.prior!r}"
         )
 
-    def summary(self, prob: float = 0.89) -> pd.DataFrame:
-        """Return a row a part: the mode, or the mean, sd and equal-tailed `prob` interval."""
+    def summary(self, probability: float = 0.9) -> pd.DataFrame:
+        """Return a row a part: the mode, or the mean, sd and equal-tailed `probability` interval."""
         index, exact = pd.Index(self.parts, name="part"), self.posterior
         if self.method == "em":
             return pd.DataFrame({"mode": self.p}, index=index)
         if self.method == "mcmc":
-            return summarise_draws(self.draws, index, prob)
-        lower, upper = exact.interval(prob).T
+            return summarise_draws(self.draws, index, probability)
+        lower, upper = exact.interval(probability).T
         columns = {"mean": exact.mean(), "sd": exact.std(), "lower": lower, "upper": upper}
         return pd.DataFrame(columns, index=index)
 

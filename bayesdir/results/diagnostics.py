@@ -52,18 +52,20 @@ def convergence_doubts(table: pd.DataFrame, chains: int) -> list[str]:
         remedy = "four or more chains" if chains == 1 else "more draws"
         return [f"R-hat cannot be computed, so convergence is unknown. Run {remedy}."]
     worst, free = poor["r_hat"].idxmax(), poor[poor["label_free"]]
+    simpler = "a finite mixture" if "n_clusters" in table.index else "another k"
     if len(free) and free["r_hat"].max() > 1.1:
         return [
             f"The chains disagree on {free['r_hat'].idxmax()} (R-hat {free['r_hat'].max():.2f}), "
             "which no relabelling changes: they are in different modes, and pooled summaries "
-            "mislead. Try another k, or many more draws."
+            f"mislead. Try {simpler}, or many more draws."
         ]
-    facts = (
-        f"{len(poor)} of {len(table)} quantities miss R-hat {R_HAT_LIMIT} or ESS {ESS_LIMIT} "
-        f"(R-hat up to {poor['r_hat'].max():.3f}, for {worst}; ESS down to "
-        f"{poor['ess_bulk'].min():.0f})."
-    )
-    if free.empty and poor["r_hat"].max() > 1.05:
+    misses = []
+    if (r_hat := poor["r_hat"].max()) > R_HAT_LIMIT:
+        misses.append(f"R-hat is {r_hat:.4f} for {worst}, above {R_HAT_LIMIT}")
+    if (ess := poor["ess_bulk"].min()) < ESS_LIMIT:
+        misses.append(f"ESS is {int(ess)} for {poor['ess_bulk'].idxmin()}, below {ESS_LIMIT}")
+    facts = f"{len(poor)} of {len(table)} quantities have not settled: {'; '.join(misses)}."
+    if free.empty and r_hat > 1.05:
         return [
             f"{facts} Label-free quantities agree, so some components are not distinct. Try a "
             "smaller k."

@@ -20,6 +20,7 @@ from bayesdir.mcmc.labels import pick
 from bayesdir.results.display import Displayed
 from bayesdir.tables import Table, limits, match
 from bayesdir.tables.table import numbered
+from bayesdir.tables.wording import counted
 
 _MOST_PARTS_SHOWN = 12
 
@@ -218,6 +219,10 @@ class MixtureFit(Displayed):
         if result.ndim == 1:
             return pd.Series(result, index=table.row_names, name=names)
         return pd.DataFrame(result, index=table.row_names, columns=names)
+
+    @property
+    def _extent(self) -> str:
+        return f"{counted(self.table.n_rows, 'row')} of {counted(len(self.parts), 'part')}"
 
     def _profile_frame(self, profiles: Floats) -> pd.DataFrame:
         index = pd.RangeIndex(len(profiles), name="component")

@@ -119,7 +119,7 @@ class HierarchicalFit(Summarised):
         orders = np.count_nonzero(genotype)
         return float(orders * law.moment(2 * genotype).mean() / law.moment(genotype).mean())
 
-    def summary(self, prob: float = 0.89) -> pd.DataFrame:
+    def summary(self, probability: float = 0.9) -> pd.DataFrame:
         """Return a row for the precision, theta and each part's mean over groups."""
         precision = self.alphas.sum(axis=1, keepdims=True)
         values = np.hstack([precision, 1 / (1 + precision), self.alphas / precision])
@@ -127,7 +127,7 @@ class HierarchicalFit(Summarised):
         if self.idata is None:
             return pd.DataFrame({"estimate": values[0]}, index=index)
         chains = self.idata["posterior"].sizes["chain"]
-        return summarise_draws(values.reshape(chains, -1, len(index)), index, prob)
+        return summarise_draws(values.reshape(chains, -1, len(index)), index, probability)
 
     def plot(self, groups: Any = None, ax: Any = None, seed: Seed = 0) -> Any:
         """Draw the probabilities of `groups` (the first five) and a new one; return the axes."""

@@ -9,11 +9,13 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesdir.arrays import Floats
+from bayesdir.errors import DataError
 
 if TYPE_CHECKING:
     from bayesdir.results.posterior import Posterior
 
 GOOD_K = 0.7
+_FEWEST_DRAWS = 25
 _MOST_DRAWS, _DRAWS_FOR_SCREENING, _ROWS_PER_BATCH = 4000, 1000, 1000
 # With ln p(row | draw) this steady, the raw importance weights have no tail worth smoothing.
 _STEADY_VARIANCE = 0.01
@@ -56,6 +58,8 @@ class Score:
 
 def psis_loo(posterior: "Posterior") -> Score:
     """Score every row; in a large table, smooth only those whose importance weights vary."""
+    if posterior.draws[..., 0, 0].size < _FEWEST_DRAWS:
+        raise DataError(f"PSIS-LOO needs at least {_FEWEST_DRAWS} draws. Ask for more.")
     rows, count = posterior.prepare(posterior.table), posterior.table.n_rows
     pointwise, pareto_k, unsteady = np.empty(count), np.full(count, np.nan), np.arange(count)
     if count > _ROWS_PER_BATCH:

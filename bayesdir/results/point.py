@@ -166,7 +166,7 @@ class PointFit(MixtureFit):
 
     def headline(self) -> list[str]:
         what = f"{self.family.name} mixture, k = {self.k}, by {METHOD_NAMES[self.method]}"
-        lines = [f"{what}: {self.table.n_rows:,} rows of {len(self.parts)} parts"]
+        lines = [f"{what}: {self._extent}"]
         state = "converged" if self.converged else "NOT converged"
         if self.method == "variational":
             scores = "bound {bound:.2f}, concentration {concentration:.3g}".format(
@@ -184,8 +184,8 @@ class PointFit(MixtureFit):
         if zeros := self.at_zero:
             j, names = next(iter(zeros.items()))
             lines.append(
-                f"{self.estimate.at_zero.sum()} parts never occur in their component, such as "
-                f"{names[0]} in component {j} (all are in .at_zero); predictions use MAP values "
+                f"{self.estimate.at_zero.sum()} estimates are zero, such as {names[0]}, which "
+                f"never occurs in component {j} (all are in .at_zero); predictions use MAP values "
                 "there."
             )
         return lines

@@ -212,7 +212,7 @@ class Posterior(MixtureFit):
         table = self.diagnostics
         state = "converged" if self.converged else "NOT converged"
         return [
-            f"{self._title()}, by MCMC: {self.table.n_rows:,} rows of {len(self.parts)} parts",
+            f"{self._title()}, by MCMC: {self._extent}",
             f"{chains} chains of {draws} draws ({self.sampler}) in {self.seconds:.2g} s; {state}: "
             f"largest R-hat {table['r_hat'].max():.3f}, smallest ESS "
             f"{table['ess_bulk'].min():.0f}.",

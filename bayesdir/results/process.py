@@ -25,6 +25,7 @@ class _Summary(NamedTuple):
     labels: Ints  # (draws, rows), one partition for each predictive draw
     partition: Ints
     overlaps: Ints  # (draws, sticks, clusters): rows that a stick shares with a summary cluster
+    weights: Floats  # (draws, clusters): the sticks' weights, shared out by their rows
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -63,7 +64,13 @@ class DPPosterior(Posterior):
         partition = partitions.summarize(labels, np.array(likeliest))
         shape = self.truncation, int(partition.max()) + 1
         overlaps = np.array([partitions.contingency(draw, partition, shape) for draw in labels])
-        return _Summary(labels, partition, overlaps)
+        shares = overlaps / np.maximum(overlaps.sum(axis=2, keepdims=True), 1)
+        weights = np.vecmat(np.exp(self.mixtures[..., 0]), shares)
+        weights /= weights.sum(axis=1, keepdims=True)
+        order = np.argsort(-weights.mean(axis=0), kind="stable")
+        return _Summary(
+            labels, np.argsort(order)[partition], overlaps[..., order], weights[:, order]
+        )
 
     def partition(self) -> pd.DataFrame:
         """Return each fitted row's summary cluster, and the probability that it lies elsewhere."""
@@ -116,13 +123,11 @@ class DPPosterior(Posterior):
     def component_draws(self) -> Floats:
         """For each summary cluster, the stick that holds most of its rows in each predictive draw.
 
-        Its weight is that of all sticks, shared out by their rows. The shape is (1, draws, k, ...).
+        It stands with the cluster's whole weight. The shape is (1, draws, k, 1 + size).
         """
         overlaps = self._summary.overlaps
         chosen = np.take_along_axis(self.mixtures, overlaps.argmax(axis=1)[..., None], axis=1)
-        shares = overlaps / np.maximum(overlaps.sum(axis=2, keepdims=True), 1)
-        weights = np.vecmat(np.exp(self.mixtures[..., 0]), shares)
-        chosen[..., 0] = np.log(weights / weights.sum(axis=1, keepdims=True))
+        chosen[..., 0] = np.log(self._summary.weights)
         return chosen[None]
 
     def _process(self) -> Parameters:

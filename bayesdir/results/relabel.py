@@ -1,7 +1,6 @@
 """Undoing label switching: give each component of every draw the label it most resembles."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from bayesdir.arrays import Floats, Ints
 
@@ -34,10 +33,8 @@ def relabelling(mixtures: Floats, log_likelihood: Floats) -> Ints:
     order = np.empty((0, k), dtype=np.int64)
     for _ in range(_ROUNDS):
         precision = 1 / (variance + 1e-12 * squares[best].max() + 1e-300)
-        previous, order = (
-            order,
-            assign(squares @ precision.T - 2 * features @ (precision * centre).T),
-        )
+        costs = squares @ precision.T - 2 * features @ (precision * centre).T
+        previous, order = order, assign(costs)
         if np.array_equal(previous, order):
             break
         sorted_features = features[draws, order]
@@ -55,6 +52,8 @@ def _features(mixtures: Floats) -> Floats:
 
 def assign(costs: Floats) -> Ints:
     """Return, for costs (draws, components, labels), the component that each label takes."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and EM never needs it
+
     k = costs.shape[1]
     choices = costs.argmin(axis=2)
     order = np.argsort(choices, axis=1)

@@ -7,7 +7,13 @@ terms come from `rising_polynomial`. Valid for 1e-280 < a < 1e14.
 import math
 
 from bayesdir.special import simd
-from bayesdir.special.gamma import ASYMPTOTIC, digamma_series, rising_polynomial, stirling_series, trigamma_series
+from bayesdir.special.gamma import (
+    ASYMPTOTIC,
+    digamma_series,
+    rising_polynomial,
+    stirling_series,
+    trigamma_series,
+)
 from bayesdir.special.jit import inlined
 
 

@@ -174,7 +174,7 @@ def compare_hierarchical(*fits: HierarchicalFit) -> ConjugateComparison:
         fit.summary().filter(["estimate", "mean", "lower", "upper"]).add_prefix(f"{name} ")
         for name, fit in _named(fits, HierarchicalFit).items()
     ]
-    note = "Empirical Bayes ignores the doubt about alpha; the posterior's 89% intervals show it."
+    note = "Empirical Bayes ignores the doubt about alpha; the posterior's 90% intervals show it."
     return ConjugateComparison(pd.concat(summaries, axis=1), None, note)
 
 

@@ -10,17 +10,19 @@ from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Seed
 from bayesdir.errors import DataError, warn
+from bayesdir.families import Family
 from bayesdir.models.base import announced
 from bayesdir.models.mixture import Mixture
 from bayesdir.progress import progress_bar
 from bayesdir.results.display import Displayed
 from bayesdir.results.point import PointFit
+from bayesdir.tables import Table
 from bayesdir.workflow.validation import assign_folds, cross_validate
 
 CRITERIA = ("aic", "bic", "mdl", "laplace", "cv")
-# From reports/criteria.md: BIC charges sparse counts for alphas that the data hardly touch.
-DEFAULT_CRITERIA = {"proportions": "bic", "real": "bic", "counts": "laplace"}
+DEFAULT_CRITERION = "laplace"  # by the study in reports/criteria.md
 FIRST_KS, LARGEST_EXTENDED_K = range(1, 9), 60
+_MANY_STARTS = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,13 +90,25 @@ def criteria_of(fit: PointFit, **more: float) -> dict[str, Any]:
     return first | more | last
 
 
+def _fit(
+    model: Mixture, family: Family, table: Table, seed: Seed, method: str, smaller: dict
+) -> PointFit:
+    """Search harder if a smaller mixture fits better, which proves that an optimum was missed."""
+    fit = model.estimate_on(family, table, seed, method)
+    sound = [other.log_likelihood for other in smaller.values() if not other.collapsed]
+    if method == "ml" and not fit.collapsed and fit.log_likelihood < max(sound, default=-np.inf):
+        again = model.estimate_on(family, table, seed, method, _MANY_STARTS)
+        return again if again.converged and again.log_likelihood > fit.log_likelihood else fit
+    return fit
+
+
 def select_k(
     data: Any,
     ks: Iterable[int] | None = None,
     family: str = "auto",
     seed: Seed = 0,
     *,
-    criterion: str = "auto",
+    criterion: str = DEFAULT_CRITERION,
     folds: int | None = 5,
     estimate: str = "ml",
     sample_weight: ArrayLike | None = None,
@@ -106,7 +120,7 @@ def select_k(
     ----------
     ks : the numbers of components. The default is 1 to 8, and on while the largest wins.
     criterion : "aic", "bic", "mdl", "laplace" (minus the log evidence) or "cv" (minus the
-        cross-validated log-likelihood). "auto" is BIC, and Laplace for counts.
+        cross-validated log-likelihood).
     folds : for cross-validation; None skips it, which is about four times as fast.
     estimate, sample_weight : as for `Mixture.fit_em`
     settings : `prior`, `zeros` and the other arguments of `Mixture`
@@ -117,8 +131,8 @@ def select_k(
     >>> bd.select_k(bd.datasets.load("old_faithful"), range(1, 5)).best.k
     2
     """
-    if criterion not in ("auto", *CRITERIA) or (criterion == "cv" and folds is None):
-        raise DataError(f"criterion must be auto, {', '.join(CRITERIA)}; cv needs folds.")
+    if criterion not in CRITERIA or (criterion == "cv" and folds is None):
+        raise DataError(f"criterion must be one of {', '.join(CRITERIA)}; cv needs folds.")
     first = Mixture(1, family, **settings)
     table = first.validate(data, sample_weight)
     bound = first.choice.bind(table)
@@ -129,7 +143,6 @@ def select_k(
     if not models:
         raise DataError("ks is empty. List the numbers of components, such as range(1, 9).")
     models[max(models)].weight_prior(bound, table)  # refuses too large a k before any is fitted
-    criterion = DEFAULT_CRITERIA[table.kind] if criterion == "auto" else criterion
     fold_of = None if folds is None else assign_folds(table.n_rows, folds, seed)
 
     fits: dict[int, PointFit] = {}
@@ -138,7 +151,7 @@ def select_k(
     with progress_bar("Choosing k") as progress:
         while waiting:
             k = waiting.pop(0)
-            fit = fits[k] = Mixture(k, family, **settings).estimate_on(bound, table, seed, estimate)
+            fit = fits[k] = _fit(Mixture(k, family, **settings), bound, table, seed, estimate, fits)
             scores = {}
             if fold_of is not None:
                 scores["cv"] = np.nan if fit.collapsed else -cross_validate(fit, fold_of, seed).elpd

@@ -11,8 +11,8 @@ from scipy.special import betaln, gammaln, logsumexp, softmax
 import bayesdir as bd
 from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.labels import draw_labels
-from bayesdir.mcmc.survey import Survey
 from bayesdir.mcmc.state import Target
+from bayesdir.mcmc.survey import Survey
 from bayesdir.mcmc.weights import DirichletWeights, StickWeights
 from reports.calibration import fixed_family
 

@@ -13,10 +13,13 @@ from scipy.stats import rankdata
 
 import bayesdir as bd
 from bayesdir.em.objective import PointWeights
-from bayesdir.mcmc import components, independence, split_merge, sticks
+from bayesdir.mcmc import components, split_merge, sticks
+from bayesdir.mcmc.atlas import Atlas
 from bayesdir.mcmc.chart import Chart, locate
 from bayesdir.mcmc.hamiltonian import glide
+from bayesdir.mcmc.independence import Jumper, Modes
 from bayesdir.mcmc.labels import draw_labels, draw_weights
+from bayesdir.mcmc.resize import resize
 from bayesdir.mcmc.state import Target
 from bayesdir.mcmc.weights import DirichletWeights, StickWeights
 from bayesdir.special.metric import Metric
@@ -112,6 +115,20 @@ def test_weights(weights):
     assert drift(twice_the_concentration, "multinomial", weights, times=1) > LIMIT
 
 
+@pytest.mark.parametrize(
+    "weights", [FINITE, LEARNED, BINDING], ids=["finite", "learned", "binding"]
+)
+def test_resize(weights, monkeypatch):
+    def move(target, state, rng):
+        resize(target, state, rng)
+        assert state.log_likelihood == pytest.approx(log_densities(target, state).sum())
+
+    assert drift(move, "multinomial", weights, times=2) < LIMIT
+    right = type(weights).exponents
+    monkeypatch.setattr(type(weights), "exponents", lambda self, c: right(self, 2 * c))
+    assert drift(move, "multinomial", weights, times=2) > LIMIT
+
+
 @pytest.mark.parametrize("family", ["multinomial", "normal", "many parts"])
 def test_all_components(family):
     assert drift(components.draw_components, family, FINITE, times=1) < LIMIT
@@ -197,7 +214,7 @@ def nearest_of(charts):
 
 @pytest.mark.parametrize(
     ("weights", "covered"),
-    [(DirichletWeights(2, 2.0), 2), (FINITE, 2), (StickWeights(2, 4.0), 2), (BINDING, 2)],
+    [(DirichletWeights(2, 2.0), 2), (FINITE, 2), (StickWeights(2, 1.5), 2), (BINDING, 2)],
     ids=["full", "partial", "all sticks", "some sticks"],
 )
 def test_glide(weights, covered, monkeypatch):
@@ -206,9 +223,12 @@ def test_glide(weights, covered, monkeypatch):
     def move(target, state, rng):
         glide(target, charts, state, 0.5, rng)
 
-    assert drift(move, "narrow", weights, rows=3, extra=nearest_of(charts)) < LIMIT
-    monkeypatch.setattr(type(weights), "within", lambda *_: PointWeights(6.0))
-    assert drift(move, "narrow", weights, rows=3) > LIMIT
+    assert (
+        drift(move, "narrow", weights, rows=3, times=12, count=1200, extra=nearest_of(charts))
+        < LIMIT
+    )
+    monkeypatch.setattr(type(weights), "within", lambda *_: PointWeights(-0.5))
+    assert drift(move, "narrow", weights, rows=3, times=12, count=1200) > LIMIT
 
 
 def test_glide_must_end_where_its_chart_is_still_the_nearest(monkeypatch):
@@ -223,29 +243,46 @@ def test_glide_must_end_where_its_chart_is_still_the_nearest(monkeypatch):
     assert drift(unchecked, "narrow", weights, rows=3, extra=nearest_of(charts)) > LIMIT
 
 
-def jumper_drift(charts):
+def jumper_drift(proposal, extra=lambda state: []):
     def move(target, state, rng):
         state.log_likelihood = log_densities(target, state).sum()
-        jumper = independence.Jumper(target, charts, rng)
-        jumper.jump(state, 12)
-        jumper.jump(state, 44)
+        jumper = Jumper(target, proposal, rng)
+        jumper.jump(state, 4)
+        jumper.jump(state, 16)
         assert state.log_likelihood == pytest.approx(log_densities(target, state).sum())
+        order = rng.permutation(2)  # the move is exact but for the order of the components
+        state.log_weights, state.theta = state.log_weights[order], state.theta[order]
+        state.labelled = False
 
-    return drift(
-        move, "narrow", DirichletWeights(2, 2.0), 2, times=1, count=1000, extra=nearest_of(charts)
-    )
+    return drift(move, "narrow", DirichletWeights(2, 2.0), 2, times=1, count=800, extra=extra)
 
 
 def test_jumper_on_one_chart(monkeypatch):
-    charts = [fixed_chart(DirichletWeights(2, 2.0), 2, 2, 0)]
-    assert jumper_drift(charts) < LIMIT
-    monkeypatch.setattr(independence, "_log_density", lambda chart, white: 0 * white[..., 0])
-    assert jumper_drift(charts) > LIMIT
+    modes = Modes([fixed_chart(DirichletWeights(2, 2.0), 2, 2, 0)])
+    assert jumper_drift(modes) < LIMIT
+    monkeypatch.setattr(Modes, "_density", lambda self, chart, white: 0 * white[..., 0])
+    assert jumper_drift(modes) > LIMIT
 
 
 def test_jumper_between_two_charts():
-    charts = [
-        fixed_chart(DirichletWeights(2, 2.0), 2, rows, seed) for rows, seed in [(2, 0), (8, 1)]
-    ]
-    assert jumper_drift(charts) < LIMIT
-    assert jumper_drift([replace(chart, log_volume=0.0) for chart in charts]) > LIMIT
+    wide, other = (fixed_chart(DirichletWeights(2, 2.0), 2, 2, seed) for seed in (0, 1))
+    narrow = replace(
+        other, root=0.7 * other.root, inverse=other.inverse / 0.7,
+        log_volume=other.log_volume + other.dimension * np.log(0.7),
+    )  # fmt: skip
+    nearest = nearest_of([wide, narrow])
+    assert jumper_drift(Modes([wide, narrow]), nearest) < LIMIT
+    unscaled = replace(narrow, log_volume=other.log_volume)
+    assert jumper_drift(Modes([wide, unscaled]), nearest) > LIMIT
+
+
+def test_jumper_on_an_atlas(monkeypatch):
+    rng, family = np.random.default_rng(0), family_of("narrow")
+    states = [draw_joint(family, DirichletWeights(2, 2.0), 1, rng)[1] for _ in range(400)]
+    runs = np.array([state.components for state in states]).reshape(2, 200, 2, 4)
+    runs[0, :, 0, 0] += 2.0  # lopsided, so that the order of the components matters
+    runs[1, :, 0, 0] += 1.0
+    atlas = Atlas.around(runs)
+    assert jumper_drift(atlas) < LIMIT
+    monkeypatch.setattr(Atlas, "log_density", lambda self, mixtures: np.zeros(len(mixtures)))
+    assert jumper_drift(atlas) > LIMIT
