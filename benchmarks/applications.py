@@ -1,15 +1,12 @@
-"""Time the three applications on synthetic pixels, images and words.
+"""Time the three applications on synthetic pixels, images and words."""
 
-Run `python -m benchmarks.applications`; it prints a Markdown table.
-"""
-
-import time
 from functools import partial
 
 import numpy as np
 
 from bayesdir.applications import study_words, summarise_images, train_skin
 from benchmarks.tables import markdown
+from benchmarks.timing import measure
 
 TRAINING_PIXELS, PHOTOGRAPH = 10_867_932, (3000, 4000)
 TONES = np.array([[0.42, 0.32, 0.26], [0.47, 0.31, 0.22], [0.38, 0.32, 0.30], [0.53, 0.29, 0.18]])
@@ -65,20 +62,9 @@ def workloads():
         yield f"Words: fit and test {n:,}", None, lambda words=words: study_words(words).perplexity
 
 
-def seconds(work):
-    """Return the elapsed and the CPU time."""
-    elapsed, cpu = time.perf_counter(), time.process_time()
-    work()
-    return time.perf_counter() - elapsed, time.process_time() - cpu
-
-
 def main():
     rows = []
     for name, target, work in workloads():
-        elapsed, cpu = min(seconds(work) for _ in range(REPEATS))
-        rows.append([name, f"{elapsed:.2f}", f"{cpu:.2f}", target or ""])
+        best = min((measure(work) for _ in range(REPEATS)), key=lambda cost: cost.wall)
+        rows.append([name, f"{best.wall:.2f}", f"{best.cpu:.2f}", target or ""])
     print(markdown([f"Work, best of {REPEATS}", "Elapsed, s", "CPU, s", "Target, s"], rows))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,11 +1,5 @@
-"""Time the distributions beside SciPy and `dirichlet`, and print a Markdown table.
+"""The distributions beside SciPy and `dirichlet`."""
 
-uv run --group peers python benchmarks/distributions.py [--rows 1000000]
-
-Set NUMBA_NUM_THREADS=1 to hold bayesdir to one core, as the peers are.
-"""
-
-import argparse
 import timeit
 from collections.abc import Callable, Iterator
 
@@ -14,6 +8,8 @@ import numpy as np
 from scipy import stats
 
 import bayesdir as bd
+
+ROWS, REPEATS = 1_000_000, 5
 
 type Case = tuple[str, str, Callable[[], object], Callable[[], object]]
 
@@ -65,22 +61,14 @@ def best_seconds(functions: list[Callable[[], object]], repeats: int) -> list[fl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=5)
-    options = parser.parse_args()
     cases = [
         case
-        for rows in (options.rows, 1)
+        for rows in (ROWS, 1)
         for name, alpha in ALPHAS.items()
         for case in distribution_cases(alpha, rows, f"{rows:,} x {name}")
     ]
-    cases += [fit_case(max(options.rows // 10, 100), 100), fit_case(1000, 5)]
+    cases += [fit_case(ROWS // 10, 100), fit_case(1000, 5)]
     print("| Task | Peer | Peer, ms | bayesdir, ms | Times faster |\n|---|---|---:|---:|---:|")
     for task, name, peer, product in cases:
-        theirs, ours = best_seconds([peer, product], options.repeats)
+        theirs, ours = best_seconds([peer, product], REPEATS)
         print(f"| {task} | {name} | {1e3 * theirs:.3g} | {1e3 * ours:.3g} | {theirs / ours:.1f} |")
-
-
-if __name__ == "__main__":
-    main()

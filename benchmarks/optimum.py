@@ -1,10 +1,9 @@
-"""How often the default search reaches the best optimum. Run as `python -m benchmarks.optimum`.
+"""How often the default search reaches the best optimum.
 
 The reference is the best of 200 plain EM runs from random starts and one from the truth, among
 those without a collapsed component.
 """
 
-import argparse
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
@@ -45,16 +44,10 @@ def shortfall(seed):
     return (n, d, k), best.value - fit.log_likelihood, round(best.statistics[:, 0].min(), 1)
 
 
-def main(first, problems=100):
+def main(first=5000, problems=100):
     with ProcessPoolExecutor() as pool:
         results = list(pool.map(shortfall, range(first, first + problems)))
     missed = [result for result in results if result[1] > SAME]
-    print(f"The best optimum was reached on {problems - len(missed)} of {problems} problems.")
+    print(f"The best optimum was reached on {problems - len(missed)} of {problems} problems.\n")
     for shape, gap, smallest in missed:
         print(f"- mix{shape}: {gap:.2f} below a fit whose smallest component has {smallest} rows")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=5000)
-    main(parser.parse_args().first_seed)

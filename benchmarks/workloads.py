@@ -60,3 +60,18 @@ def sparse_counts(n, d, k, seed=0, depth=1000, spread=0.8, precision=40):
         for total, label in zip(totals, labels, strict=True)
     ]
     return sparse.vstack(rows, format="csr"), labels
+
+
+def of_family(family, n, seed=7):
+    """Return n rows of 6 columns from four components that suit a family.
+
+    "zeros" is proportions of 12 parts, in hundreds of patterns of absent parts.
+    """
+    rng = np.random.default_rng(seed)
+    x = mix(n, 12 if family == "zeros" else 6, 4, seed)[0]
+    if family == "zeros":
+        x[:, 2:] *= rng.random((n, 10)) > 0.3
+        return x / x.sum(axis=1, keepdims=True)
+    if family.endswith("multinomial"):
+        return rng.multinomial(rng.integers(5, 20 if family == "multinomial" else 400, n), x)
+    return np.log(x) + rng.normal(0, 0.2, x.shape) if family == "normal" else x

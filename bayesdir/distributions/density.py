@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Bools, Floats
 from bayesdir.distributions import arguments
 from bayesdir.special import simd
 from bayesdir.special.blocks import BLOCK_CELLS, map_blocks
@@ -18,12 +18,16 @@ _SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
 _ALLOWED_CANCELLATION = 1e5  # terms this much larger than their sum leave ten good digits
 
 
+def closes(total: Floats) -> Bools:
+    """Say which totals are those of proportions or of percentages."""
+    return np.minimum(np.abs(total - 1), np.abs(total / 100 - 1)) <= CLOSURE_TOLERANCE
+
+
 def close_logs(log_x: Floats) -> tuple[Floats, Floats]:
     """Normalise rows of logs; also return 0 for each composition and -inf for any other row."""
     arguments.refuse_cells(log_x, ~(log_x < np.inf), "log_x", "every cell must be a logarithm")
     log_total = np.logaddexp.reduce(log_x, axis=-1)
-    total = np.exp(np.minimum(log_total, 10))
-    inside = np.minimum(np.abs(total - 1), np.abs(total / 100 - 1)) <= CLOSURE_TOLERANCE
+    inside = closes(np.exp(np.minimum(log_total, 10)))
     with np.errstate(invalid="ignore"):
         closed = np.where(inside[..., None], log_x - log_total[..., None], 0.0)
     return closed, np.where(inside, 0.0, -np.inf)

@@ -99,7 +99,32 @@ class GeneralizedDirichlet(SimplexDistribution):
 
         Rows within 2% of 1 or 100 are closed first; any other row has density 0.
         """
-        closed, log_x, support = density.close(self._rows(x, "x"))
+        rows = self._rows(x, "x")
+        if self.a.ndim == 1 and rows.ndim == 2 and len(rows) > 4 * self.n_parts:
+            return self._stick_by_stick(rows)
+        return self._carefully(rows)
+
+    def _stick_by_stick(self, rows: Floats) -> Floats:
+        """Score many rows by the Dirichlet's quick pass, and only those at an edge with care."""
+        arguments.check_amounts(rows, "x")
+        total = rows @ np.ones(self.n_parts)
+        plain = density.closes(total)
+        plain[np.flatnonzero(rows < 1e-290) // self.n_parts] = False
+        value, pair, rest = np.zeros(len(rows)), np.empty((len(rows), 2)), rows[:, -1]
+        with np.errstate(all="ignore"):
+            for j in reversed(range(self.n_parts - 1)):
+                whole = rest + rows[:, j]
+                pair[:, 0], pair[:, 1], rest = rows[:, j] / whole, rest / whole, whole
+                pair[~plain] = 0.5
+                value += density.log_density(np.array([self.a[j], self.b[j]]), pair) - np.log(
+                    whole / total
+                )
+        if not plain.all():
+            value[~plain] = self._carefully(rows[~plain])
+        return value
+
+    def _carefully(self, rows: Floats) -> Floats:
+        closed, log_x, support = density.close(rows)
         return self._log_density(log_x, support, closed)
 
     def pdf(self, x: ArrayLike) -> Floats:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Floats
 from bayesdir.distributions import arguments
 from bayesdir.distributions.compound import CountDistribution
 from bayesdir.distributions.generalized_dirichlet import GeneralizedDirichlet
-from bayesdir.distributions.mass import careful_log_mass
+from bayesdir.distributions.mass import careful_log_mass, log_mass
 from bayesdir.distributions.sticks import stick_pairs
 
 
@@ -58,5 +59,13 @@ class GeneralizedDirichletMultinomial(CountDistribution):
 
     def logpmf(self, counts: ArrayLike) -> Floats:
         """Return the log mass of each row of `counts`, of shape (..., parts), given its total."""
-        pairs = stick_pairs(arguments.check_counts(self._rows(counts, "counts")))
-        return careful_log_mass(self.prior.sticks.alpha, pairs).sum(axis=-1)
+        rows, alpha = arguments.check_counts(self._rows(counts, "counts")), self.prior.sticks.alpha
+        if alpha.ndim > 2 or rows.ndim != 2 or len(rows) < self.n_parts:
+            return careful_log_mass(alpha, stick_pairs(rows)).sum(axis=-1)
+        value, pair = np.zeros(len(rows)), np.zeros((len(rows), 2))
+        pair[:, 0] = rows[:, -1]
+        for j in reversed(range(len(alpha))):
+            pair[:, 1] += pair[:, 0]
+            pair[:, 0] = rows[:, j]
+            value += log_mass(alpha[j], pair)
+        return value

@@ -4,7 +4,16 @@ import numpy as np
 from scipy import special
 
 from bayesdir.arrays import Floats
-from bayesdir.special.gamma import HALF_LOG_TWO_PI
+from bayesdir.special import simd
+from bayesdir.special.gamma import (
+    ASYMPTOTIC,
+    HALF_LOG_TWO_PI,
+    digamma,
+    digamma_series,
+    log_gamma,
+    stirling_series,
+)
+from bayesdir.special.jit import vector_kernel
 from bayesdir.special.stirling import (
     deviance,
     digamma_remainder,
@@ -19,9 +28,19 @@ _CLOSE = 0.25  # a smaller relative change is integrated, not found by subtracti
 _NEGLIGIBLE_REST = 1e-3
 
 
+@vector_kernel
+def _gamma_entropies(shapes: Floats) -> Floats:
+    out = np.empty(len(shapes))
+    for i in range(len(shapes)):
+        small, large = min(shapes[i], ASYMPTOTIC), max(shapes[i], ASYMPTOTIC)
+        direct = small + log_gamma(small) - (small - 1) * digamma(small)
+        series = HALF_LOG_TWO_PI + simd.log(large) / 2 + stirling_series(large)
+        out[i] = direct if shapes[i] < ASYMPTOTIC else series + (large - 1) * digamma_series(large)
+    return out
+
+
 def _gamma_entropy(shape: Floats) -> Floats:
-    leading = HALF_LOG_TWO_PI + np.log(shape) / 2
-    return leading + stirling_remainder(shape) + (shape - 1) * digamma_remainder(shape)
+    return _gamma_entropies(shape.flatten()).reshape(shape.shape)
 
 
 def entropy(alpha: Floats) -> Floats:

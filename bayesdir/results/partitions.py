@@ -1,10 +1,13 @@
 """Comparing partitions, and summarising many by one."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesdir.arrays import Floats, Ints
+from bayesdir.special.blocks import map_blocks
 from bayesdir.special.jit import kernel
 
 _CANDIDATES, _MOST_SWEEPS, _SPARE_CLUSTERS = 12, 20, 3
@@ -27,6 +30,24 @@ def adjusted_rand_index(one: Ints, other: Ints) -> float:
     chance = first * second / max(pairs, 1)
     room = (first + second) / 2 - chance
     return (both - chance) / room if room else 1.0
+
+
+def coclustering(draws: Ints) -> NDArray[np.float32]:
+    """Return how often each two rows share a label in draws (draws, rows), as a share."""
+    by_row = np.ascontiguousarray(draws.T, dtype=np.int16)
+    together = np.empty((len(by_row), len(by_row)), np.float32)
+    map_blocks(lambda rows: _agreement(by_row[rows], by_row, together[rows]), len(by_row), 64)
+    return together
+
+
+@kernel
+def _agreement(some: Any, every: Any, out: Any) -> None:
+    for j in range(len(every)):
+        for i in range(len(some)):
+            count = np.int16(0)  # narrow, so that the loop takes many draws at once
+            for draw in range(every.shape[1]):
+                count = np.int16(count + np.int16(some[i, draw] == every[j, draw]))
+            out[i, j] = count / every.shape[1]
 
 
 def expected_variation(partition: Ints, draws: Ints) -> float:

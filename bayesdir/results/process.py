@@ -90,12 +90,7 @@ class DPPosterior(Posterior):
                 f"A co-clustering matrix takes at most {MOST_COCLUSTERED_ROWS:,} rows, not "
                 f"{len(index):,}. Choose some with rows=, or use partition()."
             )
-        labels = self._summary.labels[:, index]
-        marks = np.array(
-            [draw == label for draw in labels for label in np.unique(draw)], np.float32
-        )
-        together = marks.T @ marks
-        together /= len(labels)
+        together = partitions.coclustering(self._summary.labels[:, index])
         names = self.table.row_names[index]
         return pd.DataFrame(together, index=names, columns=names, copy=False)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesdir.arrays import Floats, Ints
 
-_ROUNDS = 20
+_ROUNDS, _COSTS_AT_ONCE = 20, 200_000
 
 
 def permute(values: Floats, order: Ints) -> Floats:
@@ -29,12 +29,13 @@ def relabelling(mixtures: Floats, log_likelihood: Floats) -> Ints:
     features -= features[best].mean(axis=0)
     centre = features[best].copy()
 
-    squares, draws = features**2, np.arange(len(flat))[:, None]
+    draws, floor = np.arange(len(flat))[:, None], 1e-12 * (features[best] ** 2).max() + 1e-300
+    pieces = np.array_split(features, -(-len(features) * k * k // _COSTS_AT_ONCE))
     order = np.empty((0, k), dtype=np.int64)
     for _ in range(_ROUNDS):
-        precision = 1 / (variance + 1e-12 * squares[best].max() + 1e-300)
-        costs = squares @ precision.T - 2 * features @ (precision * centre).T
-        previous, order = order, assign(costs)
+        precision = 1 / (variance + floor)
+        costs = (piece**2 @ precision.T - piece @ (2 * precision * centre).T for piece in pieces)
+        previous, order = order, np.concatenate([assign(each) for each in costs])
         if np.array_equal(previous, order):
             break
         sorted_features = features[draws, order]

@@ -128,7 +128,18 @@ def check(fit: Any, seed: Seed = 0, *, replicates: int = 400, predictive: Any = 
         raise DataError(
             f"replicates must be a whole number from 200 to 100,000, not {replicates!r}."
         )
-    rng, family, counts = np.random.default_rng(seed), fit.family, fit.table.kind == "counts"
+    rng = np.random.default_rng(seed)
+    result = _check(fit, rng, replicates, predictive)
+    if result.moments.passed or predictive is not None:
+        return result
+    # One check in a hundred fails by chance. More replicates clear that, and show a fault better.
+    return _check(fit, rng, 4 * replicates, None)
+
+
+def _check(
+    fit: MixtureFit, rng: np.random.Generator, replicates: int, predictive: Any
+) -> PredictiveCheck:
+    family, counts = fit.family, fit.table.kind == "counts"
     rows = _rows_to_check(fit, rng)
     values, totals = family.observed(fit.table.values[rows]), fit.totals[rows]
     values = values.toarray() if sparse.issparse(values) else values
@@ -184,9 +195,8 @@ def _from_pymc(fit: MixtureFit, predictive: Any, rows: Ints) -> tuple[Floats, Fl
             "predictive must come from pm.sample_posterior_predictive on this fit's idata."
         )
     mixtures = fit.draws[np.ix_(drawn["chain"].values, drawn["draw"].values)]
-    return mixtures.reshape(-1, *mixtures.shape[2:]), drawn.values.reshape(-1, *drawn.shape[2:])[
-        :, rows
-    ]
+    tables = drawn.values.reshape(-1, *drawn.shape[2:])
+    return mixtures.reshape(-1, *mixtures.shape[2:]), tables[:, rows]
 
 
 def _flatten(mean: Floats, covariance: Floats) -> Floats:

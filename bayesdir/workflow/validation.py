@@ -58,10 +58,8 @@ def _held_out(fit: MixtureFit, fold_of: Ints, seed: Seed) -> Floats:
     scores, folds = np.full(len(fold_of), np.nan), int(fold_of.max()) + 1
     with progress_bar("Cross-validating") as progress:
         for fold, rng in enumerate(np.random.default_rng(seed).spawn(folds)):
-            held, kept = (
-                np.flatnonzero(fold_of == fold),
-                fit.table.take(np.flatnonzero(fold_of != fold)),
-            )
+            held = np.flatnonzero(fold_of == fold)
+            kept = fit.table.take(np.flatnonzero(fold_of != fold))
             if kept.n_rows < getattr(fit.model, "k", 1):
                 break
             if isinstance(fit, PointFit):

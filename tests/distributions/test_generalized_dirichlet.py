@@ -70,3 +70,13 @@ def test_batches_and_bad_input():
     assert D.logpdf([0.5, 0.6, 0.7, 0.1]) == -np.inf
     with pytest.raises(bd.DataError, match="a has 2 and b has 1"):
         bd.GeneralizedDirichlet([1, 2], [1])
+
+
+def test_many_rows_score_as_each_does_alone():
+    law = bd.GeneralizedDirichlet([2, 0.4, 300], [3, 1, 1e7])
+    x = law.sample(40, seed=0)
+    x[:4] = [[0, 0.5, 0.2, 0.3], [0.2, 0, 0.5, 0.3], [0.5, 0.6, 0.7, 0.1], [20, 30, 10, 40]]
+    np.testing.assert_allclose(law.logpdf(x), [law.logpdf(row) for row in x], rtol=1e-10)
+    counts = law.predictive().sample(np.arange(40), seed=0)
+    alone = [law.predictive().logpmf(row) for row in counts]
+    np.testing.assert_allclose(law.predictive().logpmf(counts), alone, rtol=1e-10)

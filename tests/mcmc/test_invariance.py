@@ -57,11 +57,16 @@ def summary(target, state):
     ]  # fmt: skip
 
 
-def drift(move, family, weights, rows=6, times=3, count=600, extra=lambda state: []):
-    """Return the largest z-score of the change in any statistic's rank."""
+def drift(move, family, weights, rows=6, times=3, count=600, extra=lambda state: [], within=None):
+    """Return the largest z-score of the change in any statistic's rank.
+
+    `within` picks out a set of states that the move neither leaves nor enters.
+    """
     rng, pairs = np.random.default_rng(0), []
-    for _ in range(count):
+    while len(pairs) < count:
         target, state, _ = draw_joint(family_of(family), weights, rows, rng)
+        if within and not within(state):
+            continue
         before = summary(target, state) + extra(state)
         for _ in range(times):
             move(target, state, rng)
@@ -223,12 +228,14 @@ def test_glide(weights, covered, monkeypatch):
     def move(target, state, rng):
         glide(target, charts, state, 0.5, rng)
 
-    assert (
-        drift(move, "narrow", weights, rows=3, times=12, count=1200, extra=nearest_of(charts))
-        < LIMIT
-    )
+    settings = {
+        "times": 20,
+        "count": 1000,
+        "within": lambda state: nearest_of(charts)(state)[0] >= 0,
+    }
+    assert drift(move, "narrow", weights, rows=3, extra=nearest_of(charts), **settings) < LIMIT
     monkeypatch.setattr(type(weights), "within", lambda *_: PointWeights(-0.5))
-    assert drift(move, "narrow", weights, rows=3, times=12, count=1200) > LIMIT
+    assert drift(move, "narrow", weights, rows=3, **settings) > LIMIT
 
 
 def test_glide_must_end_where_its_chart_is_still_the_nearest(monkeypatch):
