@@ -1,9 +1,8 @@
 """Measure the three applications, and write applications.md and skin.md beside this file.
 
-Run `python -m reports.applications --skin-pixels PATH`. Without the path, skin.md is left alone.
+Run `python -m reports applications --skin-pixels PATH`. Without the path, skin.md is left alone.
 """
 
-import argparse
 from pathlib import Path
 
 from reports.application_studies import images, skin, words
@@ -13,7 +12,7 @@ FOLDER = Path(__file__).parent
 _INTRODUCTION = """\
 # Applications
 
-Written by `python -m reports.applications`. Skin detection needs data that cannot be bundled, and
+Written by `python -m reports applications`. Skin detection needs data that cannot be bundled, and
 has [its own page](skin.md). [The manual](../docs/applications.md) says how to use all three.
 """
 
@@ -26,9 +25,3 @@ def main(skin_pixels: Path | None = None) -> None:
         (FOLDER / "skin.md").write_text(skin.page(skin_pixels, figures), encoding="utf-8")
     sections = [_INTRODUCTION, images.section(figures), words.section(figures)]
     (FOLDER / "applications.md").write_text("\n".join(sections), encoding="utf-8")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--skin-pixels", type=Path, help="the UCI table, with columns B,G,R,label")
-    main(parser.parse_args().skin_pixels)

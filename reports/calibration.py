@@ -1,12 +1,9 @@
 """Simulation-based calibration of the mixture samplers (Talts et al. 2018).
 
-    python -m reports.calibration [--simulations 500]
-
 Parameters are drawn from a fixed prior and a table from them. If the sampler is right, the true
 value of any quantity has a uniform rank among its posterior draws.
 """
 
-import argparse
 import multiprocessing
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -203,7 +200,7 @@ def write_report(table: pd.DataFrame, simulations: int, folder: Path) -> bool:
     ]
     page = f"""# Calibration of the mixture samplers
 
-Made by `python -m reports.calibration --simulations {simulations}`.
+Made by `python -m reports calibration`.
 
 **{"Every sampler passes" if passed else "A sampler FAILS"}, and the deliberately wrong one \
 {"fails" if caught else "was NOT caught"}.**
@@ -231,15 +228,9 @@ def _one_thread() -> None:
     threadpool_limits(1)
 
 
-def main() -> None:
-    """Run every case on all cores, and exit with 1 unless the verdict is favourable."""
-    parser = argparse.ArgumentParser(description="Calibrate the mixture samplers by simulation.")
-    parser.add_argument("--simulations", type=int, default=500, help="for each case")
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent, help="a folder")
-    options = parser.parse_args()
-    if options.simulations < 1:
-        parser.error("--simulations must be at least 1")
-    jobs = list(product([*CASES, WRONG], range(options.simulations)))
+def main(simulations: int = 500) -> None:
+    """Run every case on all cores, and exit with an error unless the verdict is favourable."""
+    jobs = list(product([*CASES, WRONG], range(simulations)))
     results: list[dict[str, int]] = []
     context = multiprocessing.get_context("spawn")
     with (
@@ -249,10 +240,5 @@ def main() -> None:
         for ranks in pool.map(simulate, *zip(*jobs, strict=True), chunksize=10):
             results.append(ranks)
             progress(len(results) / len(jobs))
-    favourable = write_report(rank_table(jobs, results), options.simulations, options.out)
-    print(f"{'Passed' if favourable else 'Failed'}: see {options.out / 'calibration.md'}")
-    raise SystemExit(not favourable)
-
-
-if __name__ == "__main__":
-    main()
+    if not write_report(rank_table(jobs, results), simulations, Path(__file__).parent):
+        raise SystemExit("The calibration failed: see reports/calibration.md.")

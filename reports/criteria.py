@@ -1,6 +1,5 @@
-"""Which criterion finds the true k? Run as `python -m reports.criteria`."""
+"""Which criterion finds the true k?"""
 
-import argparse
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -84,12 +83,6 @@ def main(repeats=30):
         f"Each cell is the share of {repeats} simulated tables on which `bd.select_k`, trying 1 to "
         "k + 2 components, picks the true k. The tables are those of `benchmarks/workloads.py`. "
         "Random components sometimes overlap too much for any criterion to tell them apart.\n\n"
-        "Rebuild with `python -m reports.criteria`.\n"
+        "Rebuild with `python -m reports criteria`.\n"
     )
     Path(__file__).with_suffix(".md").write_text("\n".join([introduction, *sections]))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=30)
-    main(parser.parse_args().repeats)

@@ -166,7 +166,7 @@ def main(folder: Path = FOLDER) -> None:
 PyMC's draws and bayesdir's formulas are written independently, so each tests the other. Every mean,
 variance and covariance is compared in units of its Monte Carlo standard error (MCSE). Each case has
 a Bonferroni limit, which right formulas exceed in at most {FALSE_ALARM:.0%} of runs. The same draws
-are then judged by a deliberately wrong formula. Rebuild with `python -m reports.moments`.
+are then judged by a deliberately wrong formula. Rebuild with `python -m reports moments`.
 
 ![The error of every moment, under right and wrong formulas](figures/moments.png)
 
@@ -197,7 +197,3 @@ whether the chains have converged, or whether the model suits the data.
 {furthest(cases)}
 """
     (folder / "moments.md").write_text(page, encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main()

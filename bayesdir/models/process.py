@@ -26,6 +26,7 @@ from bayesdir.results.process import DPPosterior
 from bayesdir.tables import Table, limits
 
 TRUNCATION_ERROR = 0.01  # the prior chance that any row reaches the last stick
+_ROWS_TO_GUESS = 1000
 
 
 class DPMixture(MixtureModel):
@@ -104,10 +105,11 @@ class DPMixture(MixtureModel):
         return StickWeights(sticks, fixed or 1.0, learned=fixed is None)
 
     def _suggested_concentration(self, family: Family, table: Table, rows: int) -> float:
-        prepared, rng = prepare(family, table), np.random.default_rng(0)
-        best = ladder(
-            Objective(family, prepared), prepared, table.values, min(table.n_rows, 60), rng
-        )[0]
+        rng, weights = np.random.default_rng(0), table.weights
+        counted = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+        some = table.take(rng.permutation(counted)[:_ROWS_TO_GUESS])
+        prepared, most = prepare(family, some), min(some.n_rows, 60)
+        best = ladder(Objective(family, prepared), prepared, some.values, most, rng)[0]
         clusters = len(best.state) * 4 // 3 + 4  # the posterior adds a few small ones
         return concentration_for_tables(clusters, max(rows, 3 * clusters))
 

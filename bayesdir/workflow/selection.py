@@ -1,7 +1,8 @@
 """Choosing the number of components."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Seed
+from bayesdir.em.search import STARTS
 from bayesdir.errors import DataError, warn
-from bayesdir.families import Family
 from bayesdir.models.base import announced
 from bayesdir.models.mixture import Mixture
 from bayesdir.progress import progress_bar
 from bayesdir.results.display import Displayed
 from bayesdir.results.point import PointFit
-from bayesdir.tables import Table
 from bayesdir.workflow.validation import assign_folds, cross_validate
 
 CRITERIA = ("aic", "bic", "mdl", "laplace", "cv")
 DEFAULT_CRITERION = "laplace"  # by the study in reports/criteria.md
 FIRST_KS, LARGEST_EXTENDED_K = range(1, 9), 60
-_MANY_STARTS = 60
+_FEW_STARTS, _MANY_STARTS, _OUT_OF_REACH = 4, 60, 5.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,14 +90,15 @@ def criteria_of(fit: PointFit, **more: float) -> dict[str, Any]:
     return first | more | last
 
 
-def _fit(
-    model: Mixture, family: Family, table: Table, seed: Seed, method: str, smaller: dict
-) -> PointFit:
-    """Search harder if a smaller mixture fits better, which proves that an optimum was missed."""
-    fit = model.estimate_on(family, table, seed, method)
-    sound = [other.log_likelihood for other in smaller.values() if not other.collapsed]
-    if method == "ml" and not fit.collapsed and fit.log_likelihood < max(sound, default=-np.inf):
-        again = model.estimate_on(family, table, seed, method, _MANY_STARTS)
+def _fit(search: Callable[[int], PointFit], smaller: Iterable[PointFit], behind: float) -> PointFit:
+    """Search lightly once the criterion has fallen far `behind` its best.
+
+    Search harder if a smaller mixture fits better, which proves that an optimum was missed.
+    """
+    fit = search(_FEW_STARTS if behind > _OUT_OF_REACH else STARTS)
+    floor = max((each.log_likelihood for each in smaller if not each.collapsed), default=-np.inf)
+    if fit.method == "ml" and not fit.collapsed and fit.log_likelihood < floor:
+        again = search(_MANY_STARTS)
         return again if again.converged and again.log_likelihood > fit.log_likelihood else fit
     return fit
 
@@ -151,7 +152,11 @@ def select_k(
     with progress_bar("Choosing k") as progress:
         while waiting:
             k = waiting.pop(0)
-            fit = fits[k] = _fit(Mixture(k, family, **settings), bound, table, seed, estimate, fits)
+            search = partial(
+                Mixture(k, family, **settings).estimate_on, bound, table, seed, estimate
+            )
+            so_far = [row[criterion] for row in rows] or [0.0]
+            fit = fits[k] = _fit(search, fits.values(), so_far[-1] - min(so_far))
             scores = {}
             if fold_of is not None:
                 scores["cv"] = np.nan if fit.collapsed else -cross_validate(fit, fold_of, seed).elpd

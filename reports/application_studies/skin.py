@@ -107,7 +107,7 @@ def page(path: Path, figures: Path) -> str:
     return f"""\
 # Skin detection
 
-Written by `python -m reports.applications --skin-pixels PATH`, from Bhatt and Dhall's Skin
+Written by `python -m reports applications --skin-pixels PATH`, from Bhatt and Dhall's Skin
 Segmentation data (UCI), saved as CSV with the columns B, G, R and label. The data is not bundled.
 
 With the default k = {K}, the Dirichlet mixture's held-out area under the ROC curve is

@@ -228,12 +228,12 @@ def test_glide(weights, covered, monkeypatch):
     def move(target, state, rng):
         glide(target, charts, state, 0.5, rng)
 
-    settings = {
-        "times": 20,
-        "count": 1000,
-        "within": lambda state: nearest_of(charts)(state)[0] >= 0,
-    }
-    assert drift(move, "narrow", weights, rows=3, extra=nearest_of(charts), **settings) < LIMIT
+    def watched(state):
+        (nearest,), slots = locate(charts, state.components[None])
+        return [nearest, np.ptp(state.log_weights[slots[nearest][0]])]
+
+    settings = {"times": 20, "count": 700, "extra": watched, "within": lambda s: watched(s)[0] >= 0}
+    assert drift(move, "narrow", weights, rows=3, **settings) < LIMIT
     monkeypatch.setattr(type(weights), "within", lambda *_: PointWeights(-0.5))
     assert drift(move, "narrow", weights, rows=3, **settings) > LIMIT
 

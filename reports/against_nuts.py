@@ -1,0 +1,71 @@
+"""The default sampler beside long NUTS runs, on posteriors that are far from normal."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import bayesdir as bd
+from bayesdir.results.diagnostics import describe, diagnose
+from bayesdir.workflow.mcse import z_threshold
+from benchmarks.tables import markdown
+from benchmarks.workloads import histogram_sample, mix
+
+LONG = {"sampler": "nuts", "draws": 10_000, "tune": 2000}
+NAMES = ["log-likelihood", "largest weight", "smallest weight", "first row", "last row"]
+
+
+def cases():
+    """Yield a name, a table, k, and how long NUTS runs."""
+    yield "39 rows: Arctic lake, k = 3", bd.datasets.load("arctic_lake"), 3, LONG
+    yield "Heavy overlap: histogram II, 255 rows", histogram_sample("II", 255), 2, LONG
+    yield "Too large a k: mix(200, 4, 2), k = 3", mix(200, 4, 2)[0], 3, LONG
+    yield (
+        "mix(10,000, 8, 5)",
+        mix(10_000, 8, 5)[0],
+        5,
+        {"sampler": "nuts", "draws": 300, "tune": 300},
+    )
+
+
+def label_free(post):
+    weights = np.exp(post.draws[..., 0])
+    mixtures = post.draws.reshape(-1, *post.draws.shape[2:])
+    passes = post.evaluate(post.prepare(post.table.take([0, post.table.n_rows - 1])), mixtures)
+    densities = np.reshape([density for density, _ in passes], (*weights.shape[:2], 2))
+    scalars = [post.statistics["table_log_likelihood"], weights.max(axis=2), weights.min(axis=2)]
+    draws = np.dstack([*scalars, densities])
+    return describe(draws, NAMES, 0.9).join(diagnose(draws, NAMES))
+
+
+def compare(name, table, k, settings):
+    model = bd.Mixture(k)
+    nuts = model.fit_mcmc(table, **settings)
+    ours, theirs = label_free(model.fit_mcmc(table)), label_free(nuts)
+    z = ((ours["mean"] - theirs["mean"]) / np.hypot(ours["mcse"], theirs["mcse"])).abs()
+    ratio = ours["sd"] / theirs["sd"]
+    mixing = [f"{each['r_hat'].max():.3f}, {each['ess_bulk'].min():.0f}" for each in (ours, theirs)]
+    gaps = [f"{z.max():.1f} ({z.idxmax()})", f"{ratio.min():.2f} to {ratio.max():.2f}"]
+    return z.max(), [name, *mixing, f"{nuts.statistics['diverging'].mean():.1%}", *gaps]
+
+
+def main():
+    with warnings.catch_warnings(action="ignore", category=bd.FitWarning):
+        scores, rows = zip(*(compare(*case) for case in cases()), strict=True)
+    limit = z_threshold(len(rows) * len(NAMES))
+    header = ["Case", "Default: R-hat, ESS", "NUTS", "Diverged", "Largest z", "Ratio of sds"]
+    page = f"""\
+# The default sampler against NUTS
+
+`fit_mcmc` with its defaults, beside four NUTS chains on the same PyMC model: {LONG["draws"]:,}
+draws each on the three small tables, and 300 on the last. The quantities have no labels: the
+log-likelihood, the largest and smallest weight, and the log density of the first and last rows.
+z is the gap between the two posterior means, in Monte Carlo standard errors.
+Rebuild with `python -m reports against_nuts`.
+
+**{sum(score < limit for score in scores)} of {len(rows)} cases agree**, with every z under
+{limit:.1f}, the limit for this many comparisons.
+
+{markdown(header, rows)}
+"""
+    Path(__file__).with_suffix(".md").write_text(page, encoding="utf-8")

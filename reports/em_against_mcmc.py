@@ -1,0 +1,113 @@
+"""Bias, interval coverage and time of EM and MCMC, as the rows and the overlap vary."""
+
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+import bayesdir as bd
+from bayesdir.plots.style import look
+from benchmarks.tables import markdown
+
+FOLDER = Path(__file__).parent
+WEIGHT, PRECISION, LOWER_MEAN = 0.6, 20.0, 0.25
+UPPER_MEANS = {"slight": 0.75, "moderate": 0.55, "heavy": 0.43}
+ROWS, REPEATS, LEVEL = (30, 300, 3000), 100, 0.9
+RUN = {"draws": 250, "tune": 60, "chains": 2, "cores": 1}
+
+
+def by_em(x, seed):
+    """Return the lower component's weight and ln precision, each with its Wald interval."""
+    fit = bd.Mixture(2).fit_em(x, seed)
+    j, errors = fit.profiles().iloc[:, 0].argmin(), fit.standard_errors
+    precision = fit.alpha[j].sum()
+    estimate = np.array([fit.weights[j], np.log(precision)])
+    margin = norm.ppf((1 + LEVEL) / 2) * np.array(
+        [errors["weights"][j], errors["precision"][j] / precision]
+    )
+    return estimate, estimate - margin, estimate + margin
+
+
+def by_mcmc(x, seed):
+    """Return the same from the posterior: medians, and equal-tailed intervals."""
+    draws = bd.Mixture(2).fit_mcmc(x, seed, **RUN).idata["posterior"]
+    lower = (draws["alpha"][..., 0] / draws["precision"]).argmin("component")
+    own = [draws["weights"].isel(component=lower), np.log(draws["precision"].isel(component=lower))]
+    return np.quantile(own, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=(1, 2))
+
+
+def trial(setting):
+    overlap, rows, seed = setting
+    rng = np.random.default_rng([rows, seed])
+    means = np.where(rng.random(rows) < WEIGHT, LOWER_MEAN, UPPER_MEANS[overlap])
+    x, truth = rng.beta(PRECISION * means, PRECISION * (1 - means)), [WEIGHT, np.log(PRECISION)]
+    records = []
+    for method, fit in {"EM": by_em, "MCMC": by_mcmc}.items():
+        began = time.process_time()
+        with warnings.catch_warnings(action="ignore", category=bd.FitWarning):
+            estimate, low, high = fit(x, seed)
+        covered = (low <= truth) & (truth <= high)
+        seconds = time.process_time() - began
+        records.append([overlap, rows, method, *(estimate - truth), *covered, seconds])
+    return records
+
+
+def figure(results):
+    fig, axes = plt.subplots(1, 3, figsize=(10, 3), sharey=True, layout="constrained")
+    for ax, (overlap, own) in zip(axes, results.groupby("overlap", sort=False), strict=True):
+        for index, (method, trials) in enumerate(own.groupby("method")):
+            ax.semilogx(trials.groupby("rows")["has weight"].mean(), label=method, **look(index))
+        ax.axhline(LEVEL, color="0.6", linestyle=":")
+        ax.set(title=f"{overlap.capitalize()} overlap", xlabel="Rows")
+    axes[0].set_ylabel("Intervals that hold the weight")
+    axes[0].legend(frameon=False)
+    fig.savefig(FOLDER / "figures" / "em_against_mcmc.png", dpi=90)
+
+
+def main():
+    with ProcessPoolExecutor() as pool:
+        trials = pool.map(trial, product(UPPER_MEANS, ROWS, range(REPEATS)), chunksize=10)
+        columns = [
+            "overlap",
+            "rows",
+            "method",
+            "weight",
+            "precision",
+            "has weight",
+            "has precision",
+        ]
+        results = pd.DataFrame([r for pair in trials for r in pair], columns=[*columns, "seconds"])
+    figure(results)
+    rows = [
+        [*key, f"{own['weight'].mean():+.3f}", f"{own['has weight'].mean():.0%}",
+         f"{own['precision'].mean():+.2f}", f"{own['has precision'].mean():.0%}",
+         f"{1000 * own['seconds'].median():.0f}"]
+        for key, own in results.groupby(columns[:3], sort=False)
+    ]  # fmt: skip
+    header = ["Overlap", "Rows", "Method", "Weight: bias", "Coverage", "ln precision: bias"]
+    worst = results.groupby(columns[:3])["has weight"].mean().groupby("method").min()
+    page = f"""\
+# EM against MCMC
+
+Each of {REPEATS} tables a setting comes from two Betas of precision {PRECISION:.0f}. The lower has
+weight {WEIGHT} and mean {LOWER_MEAN}; the upper's mean is \
+{", ".join(f"{mean} ({name})" for name, mean in UPPER_MEANS.items())}.
+The table judges estimates of the lower one, and their {LEVEL:.0%} intervals: Wald's for EM, and
+the posterior's for a short run ({RUN["chains"]} chains of {RUN["draws"]}) under the default prior.
+An EM fit that collapses has no interval, and counts as a miss. Coverage is known to about
+{np.sqrt(LEVEL * (1 - LEVEL) / REPEATS):.0%}. Rebuild with `python -m reports em_against_mcmc`.
+
+At their worst, EM's intervals hold the weight in {worst["EM"]:.0%} of the tables, and the
+posterior's in {worst["MCMC"]:.0%}.
+
+![Coverage against the number of rows](figures/em_against_mcmc.png)
+
+{markdown([*header, "Coverage", "CPU, ms"], rows)}
+"""
+    (FOLDER / "em_against_mcmc.md").write_text(page, encoding="utf-8")
