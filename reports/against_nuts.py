@@ -46,7 +46,8 @@ def compare(name, table, k, settings):
     ratio = ours["sd"] / theirs["sd"]
     mixing = [f"{each['r_hat'].max():.3f}, {each['ess_bulk'].min():.0f}" for each in (ours, theirs)]
     gaps = [f"{z.max():.1f} ({z.idxmax()})", f"{ratio.min():.2f} to {ratio.max():.2f}"]
-    return z.max(), [name, *mixing, f"{nuts.statistics['diverging'].mean():.1%}", *gaps]
+    settled = max(ours["r_hat"].max(), theirs["r_hat"].max()) < 1.02
+    return z.max() if settled else np.inf, [name, *mixing, f"{nuts.statistics['diverging'].mean():.1%}", *gaps]
 
 
 def main():
@@ -63,8 +64,8 @@ log-likelihood, the largest and smallest weight, and the log density of the firs
 z is the gap between the two posterior means, in Monte Carlo standard errors.
 Rebuild with `python -m reports against_nuts`.
 
-**{sum(score < limit for score in scores)} of {len(rows)} cases agree**, with every z under
-{limit:.1f}, the limit for this many comparisons.
+**{sum(score < limit for score in scores)} of {len(rows)} cases agree**: both R-hats are under
+1.02, and every z is under {limit:.1f}, the limit for this many comparisons.
 
 {markdown(header, rows)}
 """

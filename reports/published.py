@@ -99,7 +99,8 @@ k = {min(fits, key=lambda fit: fit.laplace).k} here.
 
 {markdown(header, rows)}
 
-The components at k = 4:
+Where our minus log posterior is lower, we found a better optimum, and its components differ.
+These are the two sets at k = 4, each by weight:
 
 {markdown(["Weight, R", "bayesdir", "Precision, R", "bayesdir"], components)}
 

@@ -73,11 +73,8 @@ def _dirichlet(family: DirichletFamily) -> ComponentGraph:
 
 @component_graph.register
 def _zero_adjusted(family: ZeroAdjustedFamily) -> ComponentGraph:
-    alphas, optional, d = (
-        alpha_graph(family.prior, "alpha", BY_PART),
-        family.optional,
-        len(family.parts),
-    )
+    alphas = alpha_graph(family.prior, "alpha", BY_PART)
+    optional, d = family.optional, len(family.parts)
     pm.modelcontext(None).add_coord("part_with_zeros", [family.parts[part] for part in optional])
     chance = pm.Beta("chance", 1.0, 1.0, dims=("component", "part_with_zeros"))
     presence = pt.ones_like(alphas.alpha)[:, optional].set(chance)
@@ -89,9 +86,8 @@ def _zero_adjusted(family: ZeroAdjustedFamily) -> ComponentGraph:
         shares += pt.gammaln(present @ alpha.T) - present @ pt.gammaln(alpha).T
         seen, log_absent = present[:, optional], pt.log1p(-chance)
         pattern = seen @ pt.log(chance).T + (1 - seen) @ log_absent.T
-        return (
-            shares + pattern - (pt.log1mexp(log_absent.sum(axis=-1)) if len(optional) == d else 0)
-        )
+        any_present = pt.log1mexp(log_absent.sum(axis=-1)) if len(optional) == d else 0
+        return shares + pattern - any_present
 
     def draw(_totals: Any, alpha: Any, chance: Any) -> Any:
         presence = pt.ones_like(alpha)[:, optional].set(chance)

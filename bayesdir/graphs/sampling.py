@@ -121,10 +121,11 @@ def _with_nuts(
     """nutpie gives all chains of a call one starting point, so each chain is a call of its own."""
     import nutpie
 
-    target, names = step.target, [variable.name for variable in model.value_vars]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="numba|pytensor|nutpie")
         compiled = nutpie.compile_pymc_model(model, var_names=[], freeze_model=True)
+    # Freezing reorders the variables. nutpie lists the free ones first, in its own order.
+    target, names = step.target, compiled.shape_info[0][: len(model.value_vars)]
 
     def launch(index: int, chain_rng: np.random.Generator) -> Any:
         state = Chain(target, step.survey, index, TUNE, chain_rng).settle()

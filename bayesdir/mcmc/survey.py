@@ -17,7 +17,7 @@ from bayesdir.mcmc.state import Target
 
 TUNE = 400
 NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the best has none that matters
-_MOST_MODES = 3
+_MOST_MODES, _FEW_ROWS = 3, 40
 _MOST_ATLAS_COMPONENTS, _MOST_ATLAS_COORDINATES, _SLOWEST_PASS = 4, 16, 1e-4
 _TRIAL_DRAWS, _NEARLY_NORMAL = 300, 0.6  # the charts' effective share of their draws
 
@@ -70,7 +70,8 @@ def _needs_atlas(target: Target, charts: list[Chart], rng: np.random.Generator) 
     affordable = coordinates <= _MOST_ATLAS_COORDINATES and target.pass_seconds < _SLOWEST_PASS
     if not (target.finite and affordable and 1 < target.weights.k <= _MOST_ATLAS_COMPONENTS):
         return False
-    if not charts:
+    lightest = min((chart.centre[:, 0].min() for chart in charts), default=-np.inf)
+    if np.exp(lightest) * len(target.rows) < _FEW_ROWS:  # it may leave for places far off its chart
         return True
     log_weights = weighed_draws(target, Modes(charts), _TRIAL_DRAWS, rng)[2]
     weights = np.exp(log_weights - log_weights.max(initial=-np.inf))

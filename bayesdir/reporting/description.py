@@ -66,7 +66,8 @@ def component_table(fit: MixtureFit, most_parts: int) -> tuple[pd.DataFrame, str
     shown = np.sort(order) if len(order) <= most_parts else order[:most_parts]
     means = profiles.iloc[:, shown].map(number if real else "{:.2%}".format)
     if real:
-        spreads = np.sqrt(np.diagonal(fit.params["covariance"], axis1=1, axis2=2))[:, shown]
+        covariances = fit.family.moments(fit.family.coordinates(fit.params), 1.0)[1]
+        spreads = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))[:, shown]
         means += pd.DataFrame(spreads, means.index, means.columns).map(
             lambda sd: f" (sd {brief(sd)})"
         )

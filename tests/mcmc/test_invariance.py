@@ -232,7 +232,7 @@ def test_glide(weights, covered, monkeypatch):
         (nearest,), slots = locate(charts, state.components[None])
         return [nearest, np.ptp(state.log_weights[slots[nearest][0]])]
 
-    settings = {"times": 20, "count": 700, "extra": watched, "within": lambda s: watched(s)[0] >= 0}
+    settings = {"times": 20, "count": 1400, "extra": watched, "within": lambda s: watched(s)[0] >= 0}
     assert drift(move, "narrow", weights, rows=3, **settings) < LIMIT
     monkeypatch.setattr(type(weights), "within", lambda *_: PointWeights(-0.5))
     assert drift(move, "narrow", weights, rows=3, **settings) > LIMIT

@@ -94,6 +94,13 @@ def test_nuts_finds_the_same_posterior():
     assert (ours["sd"] / theirs["sd"]).between(0.8, 1.25).all()
 
 
+def test_nuts_starts_at_the_optimum():
+    table = two_clusters(2000)[0]
+    post = bd.Mixture(2).fit_mcmc(table, draws=4, chains=2, sampler="nuts", tune=2)
+    best = bd.Mixture(2).fit_em(table).log_likelihood
+    assert post.statistics["table_log_likelihood"].min() > best - 30
+
+
 def test_plain_pymc_samples_the_model():
     with (
         pytensor.config.change_flags(mode="FAST_COMPILE"),
