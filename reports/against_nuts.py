@@ -47,7 +47,12 @@ def compare(name, table, k, settings):
     mixing = [f"{each['r_hat'].max():.3f}, {each['ess_bulk'].min():.0f}" for each in (ours, theirs)]
     gaps = [f"{z.max():.1f} ({z.idxmax()})", f"{ratio.min():.2f} to {ratio.max():.2f}"]
     settled = max(ours["r_hat"].max(), theirs["r_hat"].max()) < 1.02
-    return z.max() if settled else np.inf, [name, *mixing, f"{nuts.statistics['diverging'].mean():.1%}", *gaps]
+    return z.max() if settled else np.inf, [
+        name,
+        *mixing,
+        f"{nuts.statistics['diverging'].mean():.1%}",
+        *gaps,
+    ]
 
 
 def main():

@@ -11,9 +11,9 @@ import bayesdir as bd
 
 PACKAGE = Path(bd.__file__).parent
 LAYERS = [
-    "arrays", "errors", "progress", "tables", "datasets", "special", "distributions", "processes",
-    "families", "em", "mcmc", "graphs", "plots", "results", "models", "workflow", "reporting",
-    "applications", "sklearn", "cli", "__main__",
+    "arrays", "errors", "seeds", "progress", "tables", "datasets", "special", "distributions",
+    "processes", "families", "em", "mcmc", "graphs", "plots", "results", "models", "workflow",
+    "reporting", "applications", "sklearn", "cli", "__main__",
 ]  # fmt: skip
 LAZY_PLOTS = {("distributions", "plots"), ("processes", "plots")}
 

@@ -19,6 +19,7 @@ from bayesdir.errors import DataError, warn
 from bayesdir.progress import progress_bar
 from bayesdir.results.display import Displayed
 from bayesdir.results.point import PointFit
+from bayesdir.seeds import generator
 from bayesdir.tables import wording
 from bayesdir.workflow.selection import Selection, select_k
 
@@ -165,7 +166,7 @@ def summarise_images(
     if blurred := _too_alike(histograms):
         alpha = _BLUR_PIXELS * histograms + 0.5
         histograms = _proportions(alpha)
-        fitted = _proportions(alpha.apply(np.random.default_rng(seed).standard_gamma))
+        fitted = _proportions(alpha.apply(generator(seed).standard_gamma))
     selection = select_k(
         fitted,
         k if k is None or isinstance(k, Iterable) else [k],

@@ -11,6 +11,7 @@ from bayesdir.distributions import arguments
 from bayesdir.distributions.arguments import Size
 from bayesdir.distributions.base import Distribution
 from bayesdir.distributions.prior import SimplexDistribution
+from bayesdir.seeds import generator
 from bayesdir.special.sums import sum_others
 
 
@@ -49,7 +50,7 @@ class CountDistribution(Distribution, ABC):
 
     def sample(self, total: ArrayLike, size: Size = None, seed: Seed = None) -> Ints:
         """Return counts of shape (*size, *batch, parts), each row with its own draw of p."""
-        n, rng = self._totals(total), np.random.default_rng(seed)
+        n, rng = self._totals(total), generator(seed)
         batch = np.broadcast_shapes(n.shape, self.batch_shape)
         build: Any = type(self.prior)
         prior = build(*(np.broadcast_to(v, (*batch, v.shape[-1])) for v in self.params.values()))

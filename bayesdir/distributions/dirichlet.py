@@ -16,6 +16,7 @@ from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.distributions.sticks import break_sticks, stick_pairs
 from bayesdir.distributions.urn_draws import urn_proportions
 from bayesdir.errors import DataError
+from bayesdir.seeds import generator
 from bayesdir.special.stirling import digamma_difference
 from bayesdir.special.sums import sum_others
 from bayesdir.special.variates import dirichlet_variates
@@ -122,7 +123,7 @@ class Dirichlet(SimplexDistribution):
         exact. "urn" gives a Polya urn's proportions after `steps` draws, whose variance falls
         short by the share precision / (precision + steps): under 0.5% by default.
         """
-        shape, rng = arguments.draw_shape(size, self.alpha.size), np.random.default_rng(seed)
+        shape, rng = arguments.draw_shape(size, self.alpha.size), generator(seed)
         if method == "gamma":
             return dirichlet_variates(self.alpha, shape, rng, logs=False)
         if method == "stick":
@@ -136,7 +137,7 @@ class Dirichlet(SimplexDistribution):
     def sample_log(self, size: Size = None, seed: Seed = None) -> Floats:
         """Return the logs of draws, finite however small alpha is; `logpdf_log` scores them."""
         shape = arguments.draw_shape(size, self.alpha.size)
-        return dirichlet_variates(self.alpha, shape, np.random.default_rng(seed), logs=True)
+        return dirichlet_variates(self.alpha, shape, generator(seed), logs=True)
 
     def mean(self) -> Floats:
         """Return m = alpha / precision, of shape (..., parts)."""

@@ -13,6 +13,7 @@ from bayesdir.distributions.dirichlet import Dirichlet
 from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.distributions.sticks import break_sticks, log_sticks, stick_pairs
 from bayesdir.errors import DataError
+from bayesdir.seeds import generator
 from bayesdir.special.sums import sum_after, sum_before
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ class GeneralizedDirichlet(SimplexDistribution):
         """Return the logs of draws, finite however small a and b are."""
         shape = arguments.draw_shape(size, 2 * self.a.size)
         pairs = np.stack([self.a, self.b], axis=-1)
-        return break_sticks(pairs, shape, np.random.default_rng(seed))
+        return break_sticks(pairs, shape, generator(seed))
 
     def mean(self) -> Floats:
         """Return E x_j = a_j / (a_j + b_j) prod_{i<j} b_i / (a_i + b_i), of shape (..., parts)."""
@@ -225,7 +226,7 @@ class GeneralizedDirichlet(SimplexDistribution):
         The marginals are products of Betas, so these are the quantiles of 100,000 draws.
         """
         tail = (1 - arguments.probability(probability, "probability")) / 2
-        rng, pairs = np.random.default_rng(seed), self.sticks.alpha
+        rng, pairs = generator(seed), self.sticks.alpha
         length = np.ones(arguments.draw_shape((_INTERVAL_DRAWS, *self.batch_shape), 3))
         ends = []
         for j in range(self.n_parts - 1):

@@ -11,6 +11,7 @@ from bayesdir.em.polish import polish
 from bayesdir.em.search import Search, search
 from bayesdir.errors import DataError
 from bayesdir.families import Family, Rows
+from bayesdir.seeds import generator
 from bayesdir.tables import Table, match, validate
 from bayesdir.tables.table import KindOrAuto
 
@@ -136,7 +137,7 @@ def _sample(
     with np.errstate(all="ignore"):
         shares = np.where(values > 0, values / values.sum(axis=1, keepdims=True), np.inf)
     extremes = np.unique([values.argmin(axis=0), values.argmax(axis=0), shares.argmin(axis=0)])
-    scale = np.where(np.random.default_rng(seed).random(len(values)) < share, 1 / share, 0.0)
+    scale = np.where(generator(seed).random(len(values)) < share, 1 / share, 0.0)
     scale[extremes] = 1.0
     kept = np.flatnonzero(scale)
     own = (weights * scale)[kept]

@@ -61,7 +61,7 @@ def search(
     for growth, rearranging in _LARGER_SAMPLES:
         if stage.rows is rows:
             break
-        finalists = _distinct(runs, stage.rows.unit, 11 + objective.family.size)[: _FINALISTS + 1]
+        finalists = _distinct(runs, stage.unit, 11 + objective.family.size)[: _FINALISTS + 1]
         stage = _Stage.of(objective, rows, values, growth * size, rng, density)
         heirs = stage.race(np.stack([run.state for run in finalists]))
         runs = stage.refine(heirs, rng, starts) if rearranging else _ranked(heirs)
@@ -157,7 +157,7 @@ def _finish(objective: Objective, stage: _Stage, runs: list[Run]) -> list[Run]:
 def _unique(statistics: Floats) -> tuple[Floats, Ints]:
     """Return each distinct partition once, in any order of its components, and its copies."""
     marks = np.sort(statistics @ np.cos(np.arange(statistics.shape[-1])), axis=1)
-    first = np.isclose(marks[:, None], marks, rtol=1e-10, atol=0).all(axis=2).argmax(axis=1)
+    first = [(np.abs(marks - own) <= 1e-10 * np.abs(own)).all(axis=1).argmax() for own in marks]
     kept, copies = np.unique(first, return_counts=True)
     return statistics[kept], copies
 

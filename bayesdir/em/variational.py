@@ -57,10 +57,9 @@ class StickFactors(PointWeights):
         return expected, bound + gammaln(sticks) - sticks * np.log1p(-total_left)
 
     def mean_weights(self, log_sizes: Floats) -> Floats:
-        """Return E weights of the sticks in use, for one mixture."""
+        """Return E weights of all the sticks, for one mixture."""
         a, b, _ = (each[0] for each in self.factors(log_sizes[None]))
-        weights = np.append(a / (a + b), 1) * np.append(1, np.cumprod(b / (a + b)))
-        return weights[: len(log_sizes)]
+        return np.append(a / (a + b), 1) * np.append(1, np.cumprod(b / (a + b)))
 
 
 def fit_sticks(

@@ -15,6 +15,7 @@ from bayesdir.errors import DataError
 from bayesdir.special.gamma import HALF_LOG_TWO_PI
 from bayesdir.special.jit import vector_kernel
 from bayesdir.special.newton import Derivatives
+from bayesdir.special.variates import log_gamma_draws
 
 # Precisions of 0.1 and of 1e5 are 2.3 standard deviations from the centre.
 WIDE_LOG_PRECISION = (math.log(100), 3.0)
@@ -35,7 +36,8 @@ def broadcast(value: ArrayLike, shape: tuple[int, ...], what: str) -> Floats:
         return np.broadcast_to(np.asarray(value, dtype=float), shape).copy()
     except ValueError:
         raise DataError(
-            f"The prior's {what} has shape {np.shape(value)}, but this table needs {shape}."
+            f"The prior's {what} has shape {np.shape(value)}, but this table needs {shape}, "
+            "without any part that is zero in every row."
         ) from None
 
 
@@ -216,10 +218,8 @@ class GammaPrior(AlphaPrior):
         return Derivatives(*self.log_density(log_alpha), curvature, vectors, np.empty(0))
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        shape = np.asarray(self.shape)
-        size = (count, *shape.shape)
-        boosted = np.log(rng.standard_gamma(shape + 1, size))
-        return boosted - rng.standard_exponential(size) / shape - math.log(self.rate)
+        shape = np.broadcast_to(np.asarray(self.shape, float), (count, *np.shape(self.shape)))
+        return log_gamma_draws(shape, rng) - math.log(self.rate)
 
     def describe(self) -> list[str]:
         return [f"alpha ~ Gamma(shape {brief(self.shape)}, rate {self.rate:.3g})"]

@@ -55,6 +55,8 @@ class FamilyChoice:
 
     def bind(self, table: Table) -> Family:
         """Return the family for a validated table."""
+        if table.kind == "counts" and table.values.max() == 0:
+            raise DataError("Every count is zero, so there is nothing to fit.")
         suitable = (family for family in FAMILIES.values() if family.kind == table.kind)
         family = FAMILIES.get(self.name) or next(suitable)
         if self.zeros == "rounded":

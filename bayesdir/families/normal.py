@@ -69,6 +69,10 @@ class NormalFamily(ConjugateFamily):
         d = table.n_parts
         if d > MOST_COLUMNS:
             raise DataError(f"The normal family takes at most {MOST_COLUMNS} columns, not {d}.")
+        constant = np.ptp(table.values, axis=0) == 0
+        if constant.any() and not constant.all():
+            name = table.parts[constant.argmax()]
+            raise DataError(f"Column {name!r} is the same in every row. Leave it out.")
         super().__init__(table, prior)
         self.dof = float(d + 2 if self.prior.dof is None else self.prior.dof)
         if not self.dof > d - 1:
@@ -187,8 +191,10 @@ class NormalFamily(ConjugateFamily):
         return 2 * self.unpack(theta)[1].mean(axis=1)
 
     def runaway(self, theta: Floats) -> Bools:
-        mean, log_diagonal, _ = self.unpack(theta)
-        return (2 * log_diagonal + np.log1p(mean**2)).max(axis=1) > np.log(1e12)
+        # Some column's variance given the later ones is lost in the rounding of its square.
+        mean, log_diagonal, factor = self.unpack(theta)
+        variances = (np.linalg.inv(factor) ** 2).sum(axis=1)
+        return (2 * log_diagonal + np.log1p(mean**2 + variances)).max(axis=1) > np.log(1e11)
 
     def parameters(self, theta: Floats) -> Parameters:
         mean, _, factor = self.unpack(theta)

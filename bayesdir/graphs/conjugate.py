@@ -9,6 +9,7 @@ import pymc as pm
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.graphs.generalized_dirichlet import GeneralizedDirichlet, StickTransform
+from bayesdir.seeds import generator
 
 
 def _observe(counts: pd.DataFrame) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def hierarchical_model(
 
 
 def _integer_seed(seed: Seed) -> int:
-    return int(np.random.default_rng(seed).integers(2**31))
+    return int(generator(seed).integers(2**31))
 
 
 def run_nuts(

@@ -1,6 +1,5 @@
 """Running `pm.sample` on a mixture, with our step or with nutpie."""
 
-import os
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,6 +20,8 @@ from bayesdir.mcmc.draws import Draws, FreeVariables, Run
 from bayesdir.mcmc.starts import first_state
 from bayesdir.mcmc.survey import TUNE
 from bayesdir.mcmc.weights import WeightPrior
+from bayesdir.seeds import generator
+from bayesdir.special.blocks import available_cores
 from bayesdir.tables import Table
 
 type Progress = Callable[[float], None]  # told the share of the work that is done
@@ -43,7 +44,7 @@ def sample_mixture(
     model = mixture_model(family, weights, table)
     graph = MixtureGraph.of(model)
     assert graph is not None
-    survey_seed, chain_seed = np.random.default_rng(run.seed).spawn(2)
+    survey_seed, chain_seed = generator(run.seed).spawn(2)
     # Chains have a core each, and one thread also makes the draws the same on any machine size.
     with threadpool_limits(1, "blas"):
         step = MixtureStep(model=model, seed=survey_seed, tune=run.tune or TUNE)
@@ -52,14 +53,15 @@ def sample_mixture(
 
 
 def _cores(run: Run, worthwhile: bool) -> int:
-    available = getattr(os, "process_cpu_count", os.cpu_count)() or 1
-    return min(run.cores or (available if worthwhile else 1), run.chains)
+    return min(run.cores or (available_cores() if worthwhile else 1), run.chains)
 
 
 def _is_quick(step: MixtureStep) -> bool:
     """Say whether a draw will cost less than sending it from another process."""
     target, charts = step.target, step.survey.charts
-    if not (target.finite and len(charts) == 1 and target.pass_seconds < 4e-5):
+    if step.survey.explorer or not (
+        target.finite and len(charts) == 1 and target.pass_seconds < 4e-5
+    ):
         return False
     return bool(np.linalg.norm(charts[0].root, axis=1).max() < 0.25)  # then it is nearly normal
 
@@ -90,7 +92,7 @@ def _with_step(
         if done % 20 == 0:
             progress(done / total)
 
-    cores = _cores(run, worthwhile=not _is_quick(step))
+    cores = step.processes = _cores(run, worthwhile=not _is_quick(step))
     try:
         trace = pm.sample(
             run.draws, tune=tune, chains=run.chains, cores=cores, step=step, trace=trace,

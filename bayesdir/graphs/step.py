@@ -14,6 +14,8 @@ from bayesdir.graphs.mixture import MixtureGraph
 from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.state import Target
 from bayesdir.mcmc.survey import TUNE, Survey
+from bayesdir.seeds import generator
+from bayesdir.special import blocks
 
 
 class MixtureStep(BlockedStep):
@@ -25,6 +27,7 @@ class MixtureStep(BlockedStep):
 
     name = "mixture"
     default_tune_steps = TUNE
+    processes = 1  # that run chains at once; each keeps to its share of the cores
     stats_dtypes_shapes: ClassVar[dict[str, tuple[type, list]]] = {
         "table_log_likelihood": (np.float64, []),
         "n_clusters": (np.int64, []),  # 0 where the labels are summed out
@@ -39,8 +42,8 @@ class MixtureStep(BlockedStep):
         self.vars = list(self.model.value_vars)
         self.target = Target(graph.family, graph.weights, prepare(graph.family, graph.table))
         self.target.check_prior()
-        self.survey = Survey.of(self.target, graph.table.values, np.random.default_rng(seed), tune)
-        self.rng = np.random.default_rng(seed)
+        self.survey = Survey.of(self.target, graph.table.values, generator(seed), tune)
+        self.rng = generator(seed)
         self._names = [variable.name for variable in self.vars]
         self._to_point = graph.to_point
 
@@ -55,6 +58,7 @@ class MixtureStep(BlockedStep):
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         """Start a chain. PyMC spawns one generator for each, which also tells its number."""
         self._graph()
+        blocks.processes.set(self.processes)
         super().setup_chain(rng, tune, draws)
         index = (0, *getattr(rng.bit_generator.seed_seq, "spawn_key", ()))[-1]
         self._chain = Chain(self.target, self.survey, index, tune, self.rng)

@@ -84,8 +84,11 @@ class Chain:
             acceptance = glide(target, self.charts, state, self.step, self.rng)
             if self.draws < self.tune:
                 self._adapt_step(acceptance)
-        if math.isnan(state.log_likelihood) or not target.finite:
+        # Only luck may decide on a move of the parameters; labels can be drawn at any time.
+        if luck < self.plan.labels:
             resize(target, state, self.rng)
+        elif math.isnan(state.log_likelihood):
+            draw_labels(target, state, self.rng)
         if self.jumper:
             if luck < max(self.plan.labels, self.plan.trajectory):
                 self.jumper.forget()

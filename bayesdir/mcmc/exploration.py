@@ -9,6 +9,7 @@ from bayesdir.arrays import Floats
 from bayesdir.mcmc.atlas import Atlas, coordinates
 from bayesdir.mcmc.chart import mode_objective
 from bayesdir.mcmc.independence import weighed_draws
+from bayesdir.mcmc.resize import resize
 from bayesdir.mcmc.state import State, Target
 from bayesdir.mcmc.sweep import relabel
 
@@ -42,7 +43,7 @@ class Explorer:
 
         def step(state: State) -> Floats:
             relabel(target, state, 0, rng)
-            state.labelled = False
+            resize(target, state, rng)
             return state.components
 
         length = 20 + tune // 4

@@ -34,6 +34,7 @@ def glide(
         covered = np.zeros(target.weights.k)
         covered[slots] = 1
         rows = replace(rows, weights=covered[state.labels])
+        state.labelled = False  # the labels sway the verdict, so it must not decide which are kept
     prior = target.weights.within(slots, state.log_weights, state.concentration)
     objective = Objective(target.family, rows, prior)
 

@@ -78,7 +78,9 @@ def weighed_draws(
         return mixtures[:0], density[:0], density[:0]
     objective, mixtures = mode_objective(target), mixtures[inside]
     with np.errstate(all="ignore"):  # a proposal that overflows is rejected
-        value = np.nan_to_num(objective.expect(mixtures)[0], nan=-np.inf, neginf=-np.inf)
+        value = np.nan_to_num(
+            objective.expect(mixtures)[0], nan=-np.inf, neginf=-np.inf, posinf=-np.inf
+        )
         return mixtures, value - objective.log_priors(mixtures), value - density[inside]
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.mcmc.labels import memberships_of, pick, set_labels
 from bayesdir.mcmc.state import State, Target
 from bayesdir.special import simd
@@ -26,38 +26,40 @@ def resize(target: Target, state: State, rng: np.random.Generator) -> None:
     steps = _STEP * rng.standard_normal((len(own), _TRIES))
     allowances = rng.standard_exponential(steps.shape)
     least = _FEWEST_ROWS / len(density)
-    gain = _walk(shares, state.log_weights, own, rest, steps, allowances, least)
+    # Other moves leave a finite mixture's components in an order of their own, so ours is random.
+    order = rng.permutation(len(own)) if target.finite else np.arange(len(own))
+    gain = _walk(shares, state.log_weights, order, own, rest, steps, allowances, least)
     set_labels(target, state, pick(shares, rng.random(len(density))))
     state.log_likelihood = float(density.sum() + gain)
 
 
 @vector_kernel
 def _walk(
-    shares: Floats, log_weights: Floats, own: Floats, rest: Floats, steps: Floats,
+    shares: Floats, log_weights: Floats, order: Ints, own: Floats, rest: Floats, steps: Floats,
     allowances: Floats, least: float,
 ) -> float:  # fmt: skip
     """Update the memberships and ln weights in place, and return the log-likelihood gained."""
     k, rows = shares.shape
     later, totals, gain = np.zeros(k + 1), np.ones(rows), 0.0
     for j in range(k - 1, -1, -1):
-        later[j] = later[j + 1] + math.exp(log_weights[j])
-    for j in range(k):
+        later[j] = later[j + 1] + math.exp(log_weights[order[j]])
+    for j, slot in enumerate(order):
         for turn in range(steps.shape[1]):
             step = steps[j, turn]
             growth = math.expm1(step)
-            added = math.exp(log_weights[j]) * growth
+            added = math.exp(log_weights[slot]) * growth
             if min(later[j] / later[0], (later[j] + added) / (later[0] + added)) < least:
                 continue
             change, prior = 0.0, own[j] * step
             for row in range(rows):
-                change += simd.log(1 + growth * shares[j, row] / totals[row])
+                change += simd.log(1 + growth * shares[slot, row] / totals[row])
             for earlier in range(j + 1):
                 prior -= rest[earlier] * simd.log(1 + added / later[earlier])
             if change + prior + allowances[j, turn] > 0:
-                log_weights[j], gain = log_weights[j] + step, gain + change
+                log_weights[slot], gain = log_weights[slot] + step, gain + change
                 for row in range(rows):
-                    totals[row] += growth * shares[j, row]
-                    shares[j, row] *= 1 + growth
+                    totals[row] += growth * shares[slot, row]
+                    shares[slot, row] *= 1 + growth
                 for earlier in range(j + 1):
                     later[earlier] += added
     for j in range(k):

@@ -9,11 +9,7 @@ from scipy.special import gammaln
 from bayesdir.arrays import Floats, Ints
 from bayesdir.em.objective import PointWeights, log_shares, residuals
 from bayesdir.special.jit import kernel
-
-
-def log_gamma_draws(shape: Floats, rng: np.random.Generator) -> Floats:
-    """Return the logs of Gamma(shape) draws, which may be far below the smallest float."""
-    return np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential(shape.shape) / shape
+from bayesdir.special.variates import log_gamma_draws
 
 
 @dataclass(frozen=True)

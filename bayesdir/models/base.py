@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,9 +113,7 @@ class MixtureModel(ABC):
         table = self._unweighted(data)
         with progress_bar("Sampling") as progress:
             posterior = self.sample_on(self.choice.bind(table), table, run, progress)
-        announced(posterior)
-        object.__setattr__(posterior, "seconds", time.perf_counter() - began)
-        return posterior
+        return announced(replace(posterior, seconds=time.perf_counter() - began))
 
     def describe_priors(self, family: Family, weights: WeightPrior) -> tuple[str, ...]:
         """Return all priors, one statement each."""

@@ -14,6 +14,7 @@ from bayesdir.errors import DataError, warn
 from bayesdir.families.alpha_priors import MeanPrecisionPrior
 from bayesdir.models.conjugate import MAX_SAMPLED_PARTS, check_run
 from bayesdir.results.hierarchical import HierarchicalFit
+from bayesdir.seeds import generator
 from bayesdir.tables import validate
 
 _MOST_GROUP_DRAWS = 20_000_000
@@ -69,7 +70,7 @@ class Hierarchical:
 
         The draws of "p" are left out of `idata` if there would be over 20 million numbers.
         """
-        table, rng = validate(data, "counts"), np.random.default_rng(seed)
+        table, rng = validate(data, "counts"), generator(seed)
         check_run(draws, tune, chains, cores, sampler, table.n_parts)
         if table.n_parts > MAX_SAMPLED_PARTS:
             raise DataError(f"NUTS is limited to {MAX_SAMPLED_PARTS:,} parts; use fit_em.")

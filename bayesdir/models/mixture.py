@@ -20,6 +20,7 @@ from bayesdir.models.base import MixtureModel, Progress, announced, plain_seed
 from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import Posterior
 from bayesdir.results.relabel import permute, relabelling
+from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits
 
 
@@ -101,7 +102,7 @@ class Mixture(MixtureModel):
         """
         began = time.perf_counter()
         if is_dask(data):
-            rng = np.random.default_rng(seed)
+            rng = generator(seed)
             pieces = Pieces.of(data, self.choice.kind, sample_weight, rng)
             table = pieces.sample
             estimator = self._estimator(self.choice.bind(table), table, estimate, starts)
@@ -131,7 +132,7 @@ class Mixture(MixtureModel):
             if table.weights is None or table.weights.all()
             else table.take(np.flatnonzero(table.weights))
         )
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         found = estimator.fit(prepare(family, counted), counted.values, self.k, rng, starts)
         return self.point_fit(family, table, found, seed, began)
 

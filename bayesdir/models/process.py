@@ -23,6 +23,7 @@ from bayesdir.processes.restaurant import concentration_for_tables
 from bayesdir.processes.stick_breaking import sticks_needed
 from bayesdir.results.point import PointFit
 from bayesdir.results.process import DPPosterior
+from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits
 
 TRUNCATION_ERROR = 0.01  # the prior chance that any row reaches the last stick
@@ -92,8 +93,9 @@ class DPMixture(MixtureModel):
             fixed = concentration_for_tables(self.expected_clusters, rows)
         sticks = self.truncation
         if sticks is None:
-            largest = fixed or 2 * self._suggested_concentration(family, table, rows)
-            sticks = sticks_needed(largest, TRUNCATION_ERROR / rows)
+            clusters = _likely_clusters(family, table)
+            largest = fixed or 2 * concentration_for_tables(clusters, max(rows, 3 * clusters))
+            sticks = max(sticks_needed(largest, TRUNCATION_ERROR / rows), clusters)
             if fixed is None:
                 sticks = min(sticks, max(20, 3 * rows), limits.MAX_K)
             if sticks > limits.MAX_K:
@@ -103,15 +105,6 @@ class DPMixture(MixtureModel):
                 )
         limits.check_k(sticks, family.size)
         return StickWeights(sticks, fixed or 1.0, learned=fixed is None)
-
-    def _suggested_concentration(self, family: Family, table: Table, rows: int) -> float:
-        rng, weights = np.random.default_rng(0), table.weights
-        counted = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
-        some = table.take(rng.permutation(counted)[:_ROWS_TO_GUESS])
-        prepared, most = prepare(family, some), min(some.n_rows, 60)
-        best = ladder(Objective(family, prepared), prepared, some.values, most, rng)[0]
-        clusters = len(best.state) * 4 // 3 + 4  # the posterior adds a few small ones
-        return concentration_for_tables(clusters, max(rows, 3 * clusters))
 
     def fit_em(self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None) -> PointFit:
         """Fit by variational EM: Beta factors for the sticks, and MAP estimates of the components.
@@ -129,7 +122,7 @@ class DPMixture(MixtureModel):
         factors = StickFactors(
             sticks=prior.k, concentration=None if prior.learned else prior.concentration
         )
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         run = fit_sticks(family, rows, table.values, factors, rng)
 
         sizes, weights = run.statistics[:, 0] / rows.unit, factors.mean_weights(run.state[:, 0])
@@ -141,7 +134,7 @@ class DPMixture(MixtureModel):
         details = {
             "bound": run.value,
             "concentration": factors.factors(run.state[None, :, 0])[2].item(),
-            "last_stick_rows": float(sizes[-1]) if len(sizes) == prior.k else 0.0,
+            "last_stick_rows": float(weights[-1] * rows.total_weight / rows.unit),
         }
         found = Estimate(
             "variational", state, state, np.zeros((len(state), table.n_parts), dtype=bool),
@@ -170,3 +163,13 @@ class DPMixture(MixtureModel):
             if not (posterior.truncation_binds and may_grow and complete):
                 return posterior
             prior = replace(prior, k=min(2 * prior.k, limits.MAX_K))
+
+
+def _likely_clusters(family: Family, table: Table) -> int:
+    """Return as many as EM finds in some of the rows, and more for the posterior's small ones."""
+    rng, weights = np.random.default_rng(0), table.weights
+    counted = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+    some = table.take(rng.permutation(counted)[:_ROWS_TO_GUESS])
+    prepared, most = prepare(family, some), min(some.n_rows, 60)
+    best = ladder(Objective(family, prepared), prepared, some.values, most, rng)[0]
+    return len(best.state) * 4 // 3 + 4

@@ -24,6 +24,7 @@ from bayesdir.processes.measures import (
 )
 from bayesdir.processes.restaurant import ChineseRestaurant
 from bayesdir.processes.stick_breaking import sample_log_weights, sticks_needed, warn_if_short
+from bayesdir.seeds import generator
 
 type Method = Literal["stick", "gamma", "polya", "restaurant"]
 
@@ -74,7 +75,7 @@ class DirichletProcess:
         "polya" and "restaurant" give the empirical measure of `truncation` draws, whose variance
         is too large by the share c / truncation: under 0.5% by default.
         """
-        c, rng = self.concentration, np.random.default_rng(seed)
+        c, rng = self.concentration, generator(seed)
         sequential = _is_sequential(method)
         if truncation is None:
             truncation = max(1000, math.ceil(200 * c)) if sequential else sticks_needed(c)
@@ -99,7 +100,7 @@ class DirichletProcess:
 
         "polya" and "restaurant" integrate G out and are exact; the others draw G first.
         """
-        n, rng = arguments.whole_number(n, "n"), np.random.default_rng(seed)
+        n, rng = arguments.whole_number(n, "n"), generator(seed)
         if not _is_sequential(method):
             return self.sample(size, rng, method).sample(n, rng)
         shape = arguments.draw_shape(size, _ARRAYS_HELD * n)

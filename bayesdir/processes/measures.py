@@ -11,6 +11,7 @@ from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions import arguments
 from bayesdir.distributions.arguments import Size
 from bayesdir.errors import DataError
+from bayesdir.seeds import generator
 
 
 def draw_atoms(base: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
@@ -71,7 +72,7 @@ class DiscreteMeasure:
     def sample(self, n: int, seed: Seed = None) -> Floats:
         """Return `n` independent draws from each measure, of shape (..., n)."""
         n, batch = arguments.whole_number(n, "n"), self.weights.shape[:-1]
-        uniforms = np.random.default_rng(seed).random((*arguments.draw_shape(batch, n), n))
+        uniforms = generator(seed).random((*arguments.draw_shape(batch, n), n))
         edges, indices = self.weights.cumsum(axis=-1), np.empty(uniforms.shape, dtype=np.int64)
         for row in np.ndindex(batch):
             indices[row] = np.searchsorted(edges[row], uniforms[row] * edges[row][-1])
@@ -104,7 +105,7 @@ class PosteriorBase:
 
     def rvs(self, size: Size = None, random_state: Seed = None) -> Floats:
         """Return independent draws: a past observation, or else a fresh draw of the base."""
-        shape, rng = arguments.draw_shape(size, 1), np.random.default_rng(random_state)
+        shape, rng = arguments.draw_shape(size, 1), generator(random_state)
         position = rng.random(math.prod(shape)) * self.total
         past = position < len(self.observations)
         draws = np.empty((len(position), *self.observations.shape[1:]))

@@ -13,6 +13,7 @@ from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions import arguments
 from bayesdir.distributions.arguments import Size
 from bayesdir.errors import DataError
+from bayesdir.seeds import generator
 from bayesdir.special.jit import kernel
 from bayesdir.special.stirling import digamma_difference, log_rising_ratio
 from bayesdir.special.sums import sum_before
@@ -108,7 +109,7 @@ class ChineseRestaurant:
         customers = arguments.whole_number(customers, "customers")
         shape = arguments.draw_shape(size, customers)
         tables = np.empty((math.prod(shape), customers), dtype=np.int64)
-        _seat(self.concentration, np.random.default_rng(seed).random(tables.shape), tables)
+        _seat(self.concentration, generator(seed).random(tables.shape), tables)
         return tables.reshape(*shape, customers)
 
     def log_partition_probability(self, labels: ArrayLike) -> float:

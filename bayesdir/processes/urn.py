@@ -14,6 +14,7 @@ from bayesdir.distributions.base import Distribution
 from bayesdir.distributions.dirichlet import Dirichlet
 from bayesdir.distributions.urn_draws import urn_paths
 from bayesdir.errors import DataError
+from bayesdir.seeds import generator
 
 
 class PolyaUrn(Distribution):
@@ -45,7 +46,7 @@ class PolyaUrn(Distribution):
         """Return the colours drawn, as positions in alpha, of shape (*size, steps)."""
         steps = arguments.whole_number(steps, "steps")
         shape = arguments.draw_shape(size, steps)
-        colours = urn_paths(self.alpha, steps, math.prod(shape), np.random.default_rng(seed))
+        colours = urn_paths(self.alpha, steps, math.prod(shape), generator(seed))
         return colours.reshape(*shape, steps)
 
     def paths(self, steps: int, size: Size = None, seed: Seed = None) -> Floats:

@@ -16,6 +16,7 @@ from bayesdir.distributions.generalized_dirichlet import GeneralizedDirichlet
 from bayesdir.distributions.likelihoods.counts import log_multinomial_coefficients
 from bayesdir.distributions.mass import multinomial_log_mass
 from bayesdir.distributions.prior import SimplexDistribution
+from bayesdir.seeds import generator
 from bayesdir.tables import Table, match
 from bayesdir.tables.table import numbered
 
@@ -241,7 +242,7 @@ class ConjugateFit(Summarised):
 
     def sample(self, n: int, seed: Seed = 0, total: ArrayLike | None = None) -> Ints:
         """Return `n` new rows, each from its own p. `total` defaults to the median row's."""
-        n, rng = arguments.whole_number(n, "n"), np.random.default_rng(seed)
+        n, rng = arguments.whole_number(n, "n"), generator(seed)
         arguments.draw_shape(n, len(self.parts))
         totals = arguments.row_totals(typical_total(self.counts) if total is None else total, n)
         if self.method == "mcmc":

@@ -56,8 +56,8 @@ def convergence_doubts(table: pd.DataFrame, chains: int) -> list[str]:
     if len(free) and free["r_hat"].max() > 1.1:
         return [
             f"The chains disagree on {free['r_hat'].idxmax()} (R-hat {free['r_hat'].max():.2f}), "
-            "which no relabelling changes: they are in different modes, and pooled summaries "
-            f"mislead. Try {simpler}, or many more draws."
+            "which no relabelling changes: they are far too short or in different modes, and "
+            f"pooled summaries mislead. Try {simpler}, or many more draws."
         ]
     misses = []
     if (r_hat := poor["r_hat"].max()) > R_HAT_LIMIT:

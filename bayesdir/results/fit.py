@@ -18,6 +18,7 @@ from bayesdir.families import Family, Rows
 from bayesdir.families.base import Parameters
 from bayesdir.mcmc.labels import pick
 from bayesdir.results.display import Displayed
+from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits, match
 from bayesdir.tables.table import numbered
 from bayesdir.tables.wording import counted
@@ -118,7 +119,7 @@ class MixtureFit(Displayed):
         if not isinstance(n, int | np.integer) or n < 1:
             raise DataError(f"n must be a whole number of at least 1, not {n!r}.")
         limits.check_shape(n, len(self.parts))
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         if total is None:
             chances = (
                 None if self.table.weights is None else self.table.weights / self.table.total_weight

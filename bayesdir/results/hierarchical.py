@@ -22,6 +22,7 @@ from bayesdir.results.conjugate import (
     typical_total,
     unpack,
 )
+from bayesdir.seeds import generator
 
 _PLOTTED_GROUPS = 5
 
@@ -133,7 +134,7 @@ class HierarchicalFit(Summarised):
         """Draw the probabilities of `groups` (the first five) and a new one; return the axes."""
         from bayesdir.plots.distributions import plot_intervals
 
-        rng, series = np.random.default_rng(seed), {}
+        rng, series = generator(seed), {}
         for group in [*(self.counts.index[:_PLOTTED_GROUPS] if groups is None else groups), None]:
             law = self.distribution(group)
             draws = law[rng.integers(len(self.alphas), size=4000)].sample(seed=rng)
@@ -156,7 +157,7 @@ class HierarchicalFit(Summarised):
         self, n: int, seed: Seed = 0, total: ArrayLike | None = None, group: Any = None
     ) -> Ints:
         """Return `n` new rows of counts. `total` defaults to the median group's."""
-        n, rng = arguments.whole_number(n, "n", at_least=1), np.random.default_rng(seed)
+        n, rng = arguments.whole_number(n, "n", at_least=1), generator(seed)
         arguments.draw_shape(n, len(self.parts))
         totals = arguments.row_totals(typical_total(self.counts) if total is None else total, n)
         law = self.distribution(group)[rng.integers(len(self.alphas), size=n)]

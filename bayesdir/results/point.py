@@ -191,6 +191,8 @@ class PointFit(MixtureFit):
         return lines
 
     def doubts(self) -> list[str]:
+        if self.collapsed and self.k == 1:
+            return [self._no_estimate()]
         if self.collapsed:
             return [
                 f"With k = {self.k}, every optimum found has a component that collapsed onto a few "
@@ -207,19 +209,23 @@ class PointFit(MixtureFit):
             doubts.append("EM stopped short of an optimum. Try a smaller k, or estimate='map'.")
         if (tail := self.estimate.details.get("last_stick_rows", 0.0)) > 0.5:
             doubts.append(
-                f"The last stick holds {tail:.0f} rows: the truncation is too low. Raise it."
+                f"The last stick has the weight of {tail:.1f} rows: the truncation is too low. "
+                "Raise it."
             )
         return doubts
 
     def refuse_if_infinite(self) -> None:
         """Raise if one component was asked for and it has no finite estimate."""
         if self.k == 1 and self.estimate.unbounded:
-            cause = (
-                "the counts vary no more than a multinomial's. Use family='multinomial'"
-                if self.table.kind == "counts"
-                else "there is one row, or the rows do not vary. Add rows that differ"
-            )
-            raise DataError(
-                f"No finite maximum-likelihood estimate exists: {cause}, or let the prior decide "
-                "with fit_mcmc."
-            )
+            raise DataError(self._no_estimate())
+
+    def _no_estimate(self) -> str:
+        cause = {
+            "counts": "the counts vary no more than a multinomial's. Use family='multinomial'",
+            "proportions": "there is one row, or the rows do not vary. Add rows that differ",
+            "real": "the rows are too few, or a column follows from the others. Drop a column",
+        }[self.table.kind]
+        return (
+            f"No finite maximum-likelihood estimate exists: {cause}, or let the prior decide with "
+            "fit_mcmc."
+        )

@@ -154,3 +154,8 @@ def dirichlet_variates(
 
     map_blocks(fill, out.size, block)
     return out
+
+
+def log_gamma_draws(shape: Floats, rng: np.random.Generator) -> Floats:
+    """Return the logs of a few Gamma(shape) draws, which may be far below the smallest float."""
+    return np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential(shape.shape) / shape

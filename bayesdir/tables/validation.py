@@ -35,6 +35,7 @@ def validate(
     kind : "auto", "proportions", "counts" or "real"
         "auto" takes whole numbers for counts and anything else for proportions.
     sample_weight : (rows,) array, optional
+        A Series with a DataFrame's row names is matched to it by them.
     close : bool
         Divide each row by its sum, even if the rows share no total.
 
@@ -53,6 +54,10 @@ def validate(
         table = _without_empty_parts(settled(table, wanted, close=close))
     if sample_weight is None:
         return table
+    if isinstance(sample_weight, pd.Series) and isinstance(data, pd.DataFrame):
+        index = sample_weight.index
+        if index.is_unique and len(index) == len(data) and set(index) == set(data.index):
+            sample_weight = sample_weight.loc[data.index]
     return replace(table, weights=checks.checked_weights(sample_weight, table))
 
 

@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtri
@@ -17,6 +16,7 @@ from bayesdir.families.choice import prepare
 from bayesdir.families.zero_adjusted import ZeroAdjustedFamily
 from bayesdir.models.base import announced
 from bayesdir.models.mixture import Mixture
+from bayesdir.seeds import generator
 from bayesdir.workflow.selection import Selection, criteria_of
 
 
@@ -54,7 +54,7 @@ def bouguila(
         )
     estimator, rows = Estimator(family), prepare(family, table)
     objective, fits, records = estimator.objective(rows), {}, []
-    runs = prune(objective, rows, family.observed(table.values), max_k, np.random.default_rng(seed))
+    runs = prune(objective, rows, family.observed(table.values), max_k, generator(seed))
     for k, run in enumerate(reversed(runs), start=1):
         found = estimator.finish(rows, Search([run], 1, 1))
         fits[k] = Mixture(k, "dirichlet", zeros=zeros).point_fit(family, table, found, seed, began)

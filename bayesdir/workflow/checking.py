@@ -14,9 +14,11 @@ from bayesdir.mcmc.labels import pick
 from bayesdir.results.display import Displayed
 from bayesdir.results.fit import MixtureFit
 from bayesdir.results.posterior import Posterior
+from bayesdir.seeds import generator
 from bayesdir.workflow.mcse import FALSE_ALARM, MomentCheck, mean_z_scores
 
 MOST_PARTS = 12
+_USUAL_EXTREME = 3.0  # the |z| that one normal replicate in 200 or so exceeds
 _MOST_CELLS = 200_000  # in one replicate; a larger table is checked on a sample of its rows
 
 
@@ -25,8 +27,9 @@ class DataCheck(Displayed):
     """Whether the table looks like its replicates.
 
     `table` has each statistic's observed value, its mean and central 90% over the replicates,
-    and a z-score. `p_value` is the share of replicates whose largest |z| is at least the data's,
-    which allows for the number of statistics and for how they depend on one another.
+    and a z-score, scaled down where the replicates have heavy tails. `p_value` is the share of
+    replicates whose largest |z| is at least the data's, which allows for the number of statistics
+    and for how they depend on one another.
     """
 
     table: pd.DataFrame
@@ -128,7 +131,7 @@ def check(fit: Any, seed: Seed = 0, *, replicates: int = 400, predictive: Any = 
         raise DataError(
             f"replicates must be a whole number from 200 to 100,000, not {replicates!r}."
         )
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     result = _check(fit, rng, replicates, predictive)
     if result.moments.passed or predictive is not None:
         return result
@@ -144,8 +147,10 @@ def _check(
     values, totals = family.observed(fit.table.values[rows]), fit.totals[rows]
     values = values.toarray() if sparse.issparse(values) else values
     divisor = totals[:, None] if counts else 1.0
-    largest = np.argsort(-np.abs(values / divisor).mean(axis=0), kind="stable")[:MOST_PARTS]
-    parts = np.sort(largest)
+    sizes = np.abs(values / divisor).mean(axis=0)
+    parts = np.sort(
+        np.argsort(-sizes, kind="stable")[: np.clip(np.count_nonzero(sizes), 1, MOST_PARTS)]
+    )
 
     if predictive is None:
         pool = fit.thinned(replicates) if isinstance(fit, Posterior) else fit.mixtures
@@ -232,6 +237,9 @@ def _closed_form(family: Family, mixture: Floats, total: float, parts: Ints) -> 
 def _judge(observed: Floats, replicated: Floats, index: pd.MultiIndex) -> DataCheck:
     centre = replicated.mean(axis=0)
     spread = replicated.std(axis=0, ddof=1) + 1e-12 * np.abs(centre) + 1e-300
+    # A heavy-tailed statistic, such as a rare part's variance, must not set the limit for all.
+    extremes = np.sort(np.abs(np.vstack([observed, replicated]) - centre), axis=0)
+    spread = np.maximum(spread, extremes[-max(3, len(replicated) // 200)] / _USUAL_EXTREME)
     z, furthest = (observed - centre) / spread, np.abs((replicated - centre) / spread).max(axis=1)
     lower, upper = np.quantile(replicated, [0.05, 0.95], axis=0)
     columns = {"observed": observed, "replicated": centre, "lower": lower, "upper": upper, "z": z}

@@ -14,6 +14,7 @@ from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.errors import DataError
 from bayesdir.results.conjugate import ConjugateFit, typical_total
 from bayesdir.results.hierarchical import HierarchicalFit
+from bayesdir.seeds import generator
 from bayesdir.workflow.mcse import FALSE_ALARM, MomentCheck, moment_z_scores
 
 _REPLICATES = 2000
@@ -198,7 +199,7 @@ def _p_value(
 
 def check_hierarchical(post: HierarchicalFit, seed: Seed = 0) -> GroupCheck:
     """Ask how often a new group of the same size lies as far from the common mean as each one."""
-    rng, limit = np.random.default_rng(seed), FALSE_ALARM / len(post.counts)
+    rng, limit = generator(seed), FALSE_ALARM / len(post.counts)
     p_values, apart = [], list[Any]()
     for name, row in zip(post.counts.index.tolist(), post.counts.to_numpy(), strict=True):
         # Small p-values are costly, and more of them would not change the verdict.

@@ -155,8 +155,8 @@ def select_k(
             search = partial(
                 Mixture(k, family, **settings).estimate_on, bound, table, seed, estimate
             )
-            so_far = [row[criterion] for row in rows] or [0.0]
-            fit = fits[k] = _fit(search, fits.values(), so_far[-1] - min(so_far))
+            so_far = [row[criterion] for row in rows if not row["collapsed"]] or [0.0]
+            fit = fits[k] = _fit(search, fits.values(), so_far[-1] - np.fmin.reduce(so_far))
             scores = {}
             if fold_of is not None:
                 scores["cv"] = np.nan if fit.collapsed else -cross_validate(fit, fold_of, seed).elpd
@@ -170,5 +170,7 @@ def select_k(
             f"The criterion still falls at k = {selection.k}, where the search stops. Pass larger "
             "ks."
         )
+    if criterion not in selection.choices:
+        warn(f"No k could be scored by {label(criterion)}, so this is only the smallest one tried.")
     announced(selection.best)
     return selection

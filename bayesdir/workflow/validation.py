@@ -12,6 +12,7 @@ from bayesdir.results.fit import MixtureFit
 from bayesdir.results.loo import GOOD_K, Score
 from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import Posterior
+from bayesdir.seeds import generator
 
 _STARTS = 3
 _REFIT = Run(draws=150, tune=100, chains=1, cores=1)
@@ -22,7 +23,7 @@ def assign_folds(rows: int, folds: int, seed: Seed) -> Ints:
     """Return a fold for each row. The same seed gives every fit the same folds."""
     if not isinstance(folds, int | np.integer) or folds < 2:
         raise DataError(f"folds must be a whole number of at least 2, not {folds!r}.")
-    return np.random.default_rng(seed).permutation(rows) % min(folds, rows)
+    return generator(seed).permutation(rows) % min(folds, rows)
 
 
 def cross_validate(fit: PointFit, fold_of: Ints, seed: Seed) -> Score:
@@ -57,7 +58,7 @@ def _held_out(fit: MixtureFit, fold_of: Ints, seed: Seed) -> Floats:
     """
     scores, folds = np.full(len(fold_of), np.nan), int(fold_of.max()) + 1
     with progress_bar("Cross-validating") as progress:
-        for fold, rng in enumerate(np.random.default_rng(seed).spawn(folds)):
+        for fold, rng in enumerate(generator(seed).spawn(folds)):
             held = np.flatnonzero(fold_of == fold)
             kept = fit.table.take(np.flatnonzero(fold_of != fold))
             if kept.n_rows < getattr(fit.model, "k", 1):

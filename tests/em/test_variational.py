@@ -48,9 +48,7 @@ def test_the_sticks_part_of_the_bound_matches_simulation(concentration):
     weights[:, 1:] *= np.cumprod(1 - shares, axis=1)
     expected, bound = rule.log_weights(log_sizes)
     np.testing.assert_allclose(expected[0], np.log(weights[:, :3]).mean(axis=0), atol=0.02)
-    np.testing.assert_allclose(
-        rule.mean_weights(log_sizes[0]), weights[:, :3].mean(axis=0), atol=1e-3
-    )
+    np.testing.assert_allclose(rule.mean_weights(log_sizes[0]), weights.mean(axis=0), atol=1e-3)
     assert bound[0] == pytest.approx(log_ratio.mean(), abs=0.02)
 
 

@@ -15,12 +15,14 @@ import bayesdir as bd
 from bayesdir.em.objective import PointWeights
 from bayesdir.mcmc import components, split_merge, sticks
 from bayesdir.mcmc.atlas import Atlas
+from bayesdir.mcmc.chain import Chain, Plan
 from bayesdir.mcmc.chart import Chart, locate
 from bayesdir.mcmc.hamiltonian import glide
 from bayesdir.mcmc.independence import Jumper, Modes
 from bayesdir.mcmc.labels import draw_labels, draw_weights
 from bayesdir.mcmc.resize import resize
 from bayesdir.mcmc.state import Target
+from bayesdir.mcmc.survey import Survey
 from bayesdir.mcmc.weights import DirichletWeights, StickWeights
 from bayesdir.special.metric import Metric
 from reports.calibration import FAMILIES, draw_joint, fixed_family, log_densities
@@ -232,7 +234,12 @@ def test_glide(weights, covered, monkeypatch):
         (nearest,), slots = locate(charts, state.components[None])
         return [nearest, np.ptp(state.log_weights[slots[nearest][0]])]
 
-    settings = {"times": 20, "count": 1400, "extra": watched, "within": lambda s: watched(s)[0] >= 0}
+    settings = {
+        "times": 20,
+        "count": 1400,
+        "extra": watched,
+        "within": lambda s: watched(s)[0] >= 0,
+    }
     assert drift(move, "narrow", weights, rows=3, **settings) < LIMIT
     monkeypatch.setattr(type(weights), "within", lambda *_: PointWeights(-0.5))
     assert drift(move, "narrow", weights, rows=3, **settings) > LIMIT
@@ -293,3 +300,26 @@ def test_jumper_on_an_atlas(monkeypatch):
     assert jumper_drift(atlas) < LIMIT
     monkeypatch.setattr(Atlas, "log_density", lambda self, mixtures: np.zeros(len(mixtures)))
     assert jumper_drift(atlas) > LIMIT
+
+
+@pytest.mark.parametrize(
+    ("weights", "plan"),
+    [
+        (DirichletWeights(2, 2.0), Plan(0.4, 0.7, tries=1)),
+        (FINITE, Plan(0.4, 1)),
+        (LEARNED, Plan(1, 0.5)),
+    ],
+    ids=["whole chart", "partial chart", "sticks"],
+)
+def test_the_moves_together(weights, plan):
+    charts = [fixed_chart(weights, 2, 4, 0)]
+
+    def sweeps(target, state, rng):
+        chain = Chain(target, Survey([], charts), 0, 0, rng)
+        chain.state, chain.plan, chain.repeats = state, plan, 6
+        chain.jumper = Jumper(target, Modes(charts), rng) if plan.tries else None
+        state.log_likelihood = log_densities(target, state).sum()
+        chain.advance()
+        assert state.log_likelihood == pytest.approx(log_densities(target, state).sum())
+
+    assert drift(sweeps, "narrow", weights, rows=3, times=1, count=800) < LIMIT

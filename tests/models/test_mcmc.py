@@ -68,6 +68,7 @@ def test_a_fixed_truncation_that_binds_warns():
 
 def test_an_automatic_truncation_that_binds_is_enlarged(monkeypatch):
     monkeypatch.setattr("bayesdir.models.process.sticks_needed", lambda *_: 2)
+    monkeypatch.setattr("bayesdir.models.process._likely_clusters", lambda *_: 2)
     post = bd.DPMixture(concentration=0.5).fit_mcmc(TABLE, draws=100, chains=1, tune=20)
     assert post.truncation > 2
     assert not post.truncation_binds

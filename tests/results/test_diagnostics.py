@@ -21,7 +21,9 @@ def test_the_numbers_are_arvizs():
     found = diagnose(draws, NAMES).join(describe(draws, NAMES, 0.8)).loc["other"]
     own = draws[..., 1]
     expected = [az.rhat(own), az.ess(own), az.mcse(own), *np.quantile(own, [0.1, 0.9])]
-    assert list(found[["r_hat", "ess_bulk", "mcse", "lower", "upper"]]) == pytest.approx([float(value) for value in expected])
+    assert list(found[["r_hat", "ess_bulk", "mcse", "lower", "upper"]]) == pytest.approx(
+        [float(value) for value in expected]
+    )
 
 
 def test_a_constant_is_shown_as_one_and_raises_no_doubt():

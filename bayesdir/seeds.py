@@ -1,0 +1,16 @@
+"""From a user's seed to random numbers."""
+
+import numpy as np
+
+from bayesdir.arrays import Seed
+from bayesdir.errors import DataError
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """Return NumPy's generator for a seed, or refuse the seed."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise DataError(
+            f"seed must be a whole number from 0, a NumPy Generator or None, not {seed!r}."
+        ) from None
