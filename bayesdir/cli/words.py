@@ -70,13 +70,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read_text(path: str, encoding: str | None) -> str:
-    from bayesdir.tables.files import _as_utf8, _contents
+    from bayesdir.tables.files import as_utf8, contents
 
-    data = _contents(path)
+    data = contents(path)
     if len(data) > _MAX_BYTES:
         raise DataError(f"The text is over the limit of {_MAX_BYTES:,} bytes. Take a part of it.")
     try:
-        return _as_utf8(data, encoding).decode()
+        return as_utf8(data, encoding).decode()
     except DataError:
         raise DataError(
             f"{path} is not plain text. Save it as UTF-8, or give --encoding."

@@ -127,7 +127,7 @@ class NormalFamily(ConjugateFamily):
         return np.concatenate([constant[:, None], pull, -precision[:, *self._triangle]], axis=1)
 
     def _log_kernel(
-        self, theta: Floats, size: Any, first: Any, second: Floats, powers: Floats
+        self, theta: Floats, size: Any, first: Any, second: Floats, powers: Any
     ) -> tuple[Floats, Floats]:
         """Return sum(powers ln L_ii) - tr(L' scatter L)/2, the shape of likelihood and prior."""
         mean, log_diagonal, factor = self.unpack(theta)

@@ -1,5 +1,6 @@
 """The Dirichlet process mixture."""
 
+import copy
 import time
 from dataclasses import replace
 from typing import Any
@@ -156,7 +157,8 @@ class DPMixture(MixtureModel):
                 "last_stick_used": draws.last_stick_used,
             }
             mixtures = np.concatenate([draws.log_weights[..., None], draws.theta], axis=-1)
-            common["model"] = DPMixture(**self.settings() | {"truncation": prior.k})
+            common["model"] = copy.copy(self)
+            common["model"].truncation = prior.k
             posterior = DPPosterior(draws=mixtures, free=draws.free, **common)
             may_grow = self.truncation is None and prior.k < limits.MAX_K
             complete = draws.n_clusters.size == posterior.draws_asked

@@ -212,7 +212,7 @@ class ConjugateFit(Summarised):
         )
 
     def summary(self, probability: float = 0.9) -> pd.DataFrame:
-        """Return a row a part: the mode, or the mean, sd and equal-tailed `probability` interval."""
+        """Return a row for each part: the mode, or the mean, sd and an equal-tailed interval."""
         index, exact = pd.Index(self.parts, name="part"), self.posterior
         if self.method == "em":
             return pd.DataFrame({"mode": self.p}, index=index)

@@ -30,7 +30,7 @@ def read_written(source: Source, options: Options) -> Written:
     """Read a file, telling its format by its content and not by its name."""
     if isinstance(source, pd.DataFrame):
         return Written(source)
-    data = _contents(source)
+    data = contents(source)
     if data.startswith(b"\x1f\x8b"):
         data = _decompressed(data)
     if data.startswith(b"PAR1") and b"\0" in data:
@@ -42,10 +42,10 @@ def read_written(source: Source, options: Options) -> Written:
             "This is a BIOM, HDF5 or netCDF file, not a table. Convert a BIOM file with "
             "`biom convert --to-tsv`; open a saved fit with bayesdir.load."
         )
-    return read_delimited(_as_utf8(data, options.encoding), options)
+    return read_delimited(as_utf8(data, options.encoding), options)
 
 
-def _contents(source: Any) -> bytes:
+def contents(source: Any) -> bytes:
     if hasattr(source, "read") or source == "-":
         data = (sys.stdin.buffer if source == "-" else source).read()
         limits.check_file_size(len(data))
@@ -70,7 +70,7 @@ def _decompressed(data: bytes) -> bytes:
     return expanded.getvalue()
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+def as_utf8(data: bytes, encoding: str | None) -> bytes:
     from charset_normalizer import from_bytes
 
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
