@@ -9,6 +9,7 @@ from pathlib import Path
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 SECTIONS = (
     "em",
+    "largest",
     "optimum",
     "mcmc",
     "distributions",

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import bayesdir as bd
 from benchmarks.tables import markdown
-from benchmarks.timing import duration, in_child, measure
+from benchmarks.timing import duration, measure
 from benchmarks.workloads import mix
 
 SEEDS = range(100, 105)
@@ -62,23 +62,9 @@ def twins():
     return [name, duration(theirs), duration(ours), f"{theirs / ours:.1f}", 30, "see the tests"]
 
 
-def largest():
-    x = mix(11_000_000, 3, 4, SEEDS[0])[0]
-
-    def fit():
-        return measure(lambda: bd.Mixture(4).fit_em(x).converged)
-
-    cost = in_child(fit)
-    return (
-        f"On both cores, mix(11,000,000, 3, 4) {'converges' if cost.result else 'FAILS'} in "
-        f"{duration(cost.wall)} (target 20 s). The table and the fit together peak at "
-        f"{1 + cost.megabytes * 1e6 / x.nbytes:.1f} times the table's memory (target under 3)."
-    )
-
-
 def main():
     with one_thread():
         race((5000, 3, 2), 0)
         rows = [*(proportions(*case) for case in TARGETS.items()), twins()]
     header = ["Workload", "Peer", "bayesdir", "Times faster", "Target", "Log-likelihood gained"]
-    print(markdown(header, rows), largest(), sep="\n\n")
+    print(markdown(header, rows))

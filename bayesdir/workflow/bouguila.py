@@ -37,6 +37,7 @@ def bouguila(
     authors stop on once it is below `chi_square_limit`. That happens far from the optimum, so
     here it is only reported. `select_k` searches harder, and for every family.
 
+    >>> import numpy as np
     >>> import bayesdir as bd
     >>> rng = np.random.default_rng(0)
     >>> bd.bouguila(np.append(rng.beta(2, 12, 600), rng.beta(12, 2, 400)), max_k=4).k

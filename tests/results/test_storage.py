@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from pandas.testing import assert_frame_equal, assert_index_equal
+from pandas.testing import assert_frame_equal
 from scipy import sparse
 
 import bayesdir as bd
@@ -183,7 +183,9 @@ ROW_NAMES = {
 def test_row_names_keep_their_dtype(names, em, post, path):
     for fit in (em, post):
         replace(fit, table=replace(fit.table, row_names=names)).save(path)
-        assert_index_equal(bd.load(path).predict().index, names, check_freq=False)
+        assert_frame_equal(
+            *(each.to_frame(False) for each in (bd.load(path).predict().index, names))
+        )
 
 
 def test_row_names_of_mixed_types_become_text(em, path):
