@@ -10,6 +10,7 @@ from bayesdir.mcmc.exploration import Explorer
 from bayesdir.mcmc.hamiltonian import glide
 from bayesdir.mcmc.independence import Jumper, Modes
 from bayesdir.mcmc.labels import draw_labels
+from bayesdir.mcmc.outliers import Outliers
 from bayesdir.mcmc.resize import resize
 from bayesdir.mcmc.starts import first_state, near
 from bayesdir.mcmc.state import State, Target
@@ -52,6 +53,7 @@ class Chain:
         self.state = first_state(target, survey.modes, survey.charts, index, rng)
         self.shared, self.charts = survey.charts, list(survey.charts)
         self.jumper: Jumper | None = None
+        self.outliers: Outliers | None = None
         self.explorer = survey.explorer
         self.plan, self.repeats, self.step, self.draws = _SETTLING, 1, 0.5, 0
         self._glides = self._misfits = 0
@@ -79,7 +81,14 @@ class Chain:
     def _sweep(self) -> None:
         target, state, luck = self.target, self.state, self.rng.random()
         if luck < self.plan.labels:
-            relabel(target, state, int(self.rng.random() < self.plan.splits), self.rng)
+            splits = int(self.rng.random() < self.plan.splits)
+            relabel(
+                target,
+                state,
+                splits,
+                self.rng,
+                self.outliers if luck < self.plan.trajectory else None,
+            )
         if luck < self.plan.trajectory and self.charts:
             acceptance = glide(target, self.charts, state, self.step, self.rng)
             if self.draws < self.tune:
@@ -126,6 +135,7 @@ class Chain:
                 own = chart_near(target, state.components[kept], self.charts, self.rng)
         if not target.finite:
             self.charts = self.charts if own is None else [own]
+            self.outliers = Outliers.of(target, state, self.rng) if len(target.rows) > 1 else None
             return
         charts = [*self.shared, *([] if own is None or own in self.shared else [own])]
         if not charts:

@@ -7,14 +7,23 @@ import numpy as np
 from bayesdir.mcmc import sticks
 from bayesdir.mcmc.components import draw_components
 from bayesdir.mcmc.labels import draw_labels, draw_weights
+from bayesdir.mcmc.outliers import Outliers
 from bayesdir.mcmc.split_merge import split_merge
 from bayesdir.mcmc.state import State, Target
 
 
-def relabel(target: Target, state: State, splits: int, rng: np.random.Generator) -> None:
+def relabel(
+    target: Target,
+    state: State,
+    splits: int,
+    rng: np.random.Generator,
+    outliers: Outliers | None = None,
+) -> None:
     """Run the moves that need labels: on the partition, its order, the weights, the components."""
     if not state.labelled:
         draw_labels(target, state, rng)
+    if outliers:
+        outliers.move(state, rng)
     for _ in range(splits if target.weights.k > 1 else 0):
         split_merge(target, state, rng)
     if not target.finite:

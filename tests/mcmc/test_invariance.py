@@ -6,6 +6,7 @@ A state drawn from the prior is an exact posterior draw given a table drawn from
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from bayesdir.mcmc.chart import Chart, locate
 from bayesdir.mcmc.hamiltonian import glide
 from bayesdir.mcmc.independence import Jumper, Modes
 from bayesdir.mcmc.labels import draw_labels, draw_weights
+from bayesdir.mcmc.outliers import Outliers
 from bayesdir.mcmc.resize import resize
 from bayesdir.mcmc.state import Target
 from bayesdir.mcmc.survey import Survey
@@ -180,6 +182,29 @@ def test_component_trajectories_need_their_kinetic_energy(monkeypatch):
 )
 def test_split_merge(family, weights, rows):
     assert drift(then_redraw(split_merge.split_merge, 8), family, weights, rows, times=1) < LIMIT
+
+
+@pytest.mark.parametrize(
+    ("family", "weights"),
+    [("dirichlet", LEARNED), ("dirichlet_multinomial", BINDING), ("normal", LEARNED)],
+)
+def test_outliers(family, weights):
+    def moves(bias):
+        def move(target, state, rng):
+            outliers = Outliers(target, np.arange(3))
+            right = outliers.alone.log_weight
+            outliers.alone = SimpleNamespace(
+                draw=outliers.alone.draw, log_weight=lambda theta: right(theta) + bias
+            )
+            for _ in range(4):
+                outliers.move(state, rng)
+            if (empty := state.sizes == 0).any():
+                state.theta[empty] = target.family.draw_prior(rng, int(empty.sum()))
+
+        return move
+
+    assert drift(moves(0.0), family, weights, rows=5, times=1, count=1200) < LIMIT
+    assert drift(moves(1.0), family, weights, rows=5, times=1, count=1200) > LIMIT
 
 
 def test_split_merge_needs_the_chance_of_its_allocation(monkeypatch):
