@@ -11,7 +11,7 @@ from bayesdir.workflow.mcse import z_threshold
 from benchmarks.tables import markdown
 from benchmarks.workloads import histogram_sample, mix
 
-LONG = {"sampler": "nuts", "draws": 10_000, "tune": 2000}
+DRAWS, LONG = 5000, {"sampler": "nuts", "draws": 10_000, "tune": 2000}
 NAMES = ["log-likelihood", "largest weight", "smallest weight", "first row", "last row"]
 
 
@@ -41,7 +41,7 @@ def label_free(post):
 def compare(name, table, k, settings):
     model = bd.Mixture(k)
     nuts = model.fit_mcmc(table, **settings)
-    ours, theirs = label_free(model.fit_mcmc(table)), label_free(nuts)
+    ours, theirs = label_free(model.fit_mcmc(table, draws=DRAWS)), label_free(nuts)
     z = ((ours["mean"] - theirs["mean"]) / np.hypot(ours["mcse"], theirs["mcse"])).abs()
     ratio = ours["sd"] / theirs["sd"]
     mixing = [f"{each['r_hat'].max():.3f}, {each['ess_bulk'].min():.0f}" for each in (ours, theirs)]
@@ -63,7 +63,7 @@ def main():
     page = f"""\
 # The default sampler against NUTS
 
-`fit_mcmc` with its defaults, beside four NUTS chains on the same PyMC model: {LONG["draws"]:,}
+Four chains of {DRAWS:,} draws, beside four NUTS chains on the same PyMC model: {LONG["draws"]:,}
 draws each on the three small tables, and 300 on the last. The quantities have no labels: the
 log-likelihood, the largest and smallest weight, and the log density of the first and last rows.
 z is the gap between the two posterior means, in Monte Carlo standard errors.

@@ -137,7 +137,7 @@ def _with_nuts(
             replace(compiled, initial_point_func=lambda _seed: start.copy()),
             draws=run.draws, tune=run.tune or _NUTS_TUNE, chains=1, cores=1, blocking=False,
             seed=int(chain_rng.integers(2**31)), save_warmup=False, progress_bar=False,
-            store_unconstrained=True,
+            store_unconstrained=True, target_accept=0.9,
         )  # fmt: skip
 
     traces: list[Any] = []

@@ -82,13 +82,8 @@ class Chain:
         target, state, luck = self.target, self.state, self.rng.random()
         if luck < self.plan.labels:
             splits = int(self.rng.random() < self.plan.splits)
-            relabel(
-                target,
-                state,
-                splits,
-                self.rng,
-                self.outliers if luck < self.plan.trajectory else None,
-            )
+            outliers = self.outliers if luck < self.plan.trajectory else None
+            relabel(target, state, splits, self.rng, outliers)
         if luck < self.plan.trajectory and self.charts:
             acceptance = glide(target, self.charts, state, self.step, self.rng)
             if self.draws < self.tune:

@@ -23,6 +23,7 @@ def diagnose(draws: Floats, names: list[str]) -> pd.DataFrame:
             ess[~constant] = array_stats.ess(varying, method="bulk")
             if len(draws) > 1:
                 r_hat[~constant] = array_stats.rhat(varying, method="rank")
+    r_hat[r_hat > 1e9] = np.inf  # each chain is constant, and the rest is rounding
     good = (r_hat <= R_HAT_LIMIT) & (ess >= ESS_LIMIT)
     status = np.where(constant, "constant", np.where(good, "ok", "poor"))
     return pd.DataFrame({"r_hat": r_hat, "ess_bulk": ess, "status": status}, index=names)
