@@ -1,6 +1,7 @@
 """The command, from the start of its process to the end."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -42,7 +43,10 @@ def cost(arguments, folder):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{arguments} failed.")
-    return f"{duration(time.perf_counter() - began)}, {usage.ru_maxrss / 1000:.0f} MB"
+    seconds = duration(time.perf_counter() - began)
+    # A child's peak starts from its parent's, which hides any smaller one.
+    hidden = usage.ru_maxrss <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds if hidden else f"{seconds}, {usage.ru_maxrss / 1000:.0f} MB"
 
 
 def command(line, folder):

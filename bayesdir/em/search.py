@@ -57,7 +57,7 @@ def search(
     reached = int(copies @ [stage.same(run, runs[0]) for run in first])
 
     if stage.rows is not rows:
-        density = rows.posterior(objective.coefficients(runs[0].state[None])[0])[0]
+        density = rows.densities(objective.coefficients(runs[0].state[None])[0])
     for growth, rearranging in _LARGER_SAMPLES:
         if stage.rows is rows:
             break

@@ -107,6 +107,14 @@ class Rows:
         _map_rows(_posterior, arguments, last - first)
         return density if self.base is None else density + self.base[first:last], memberships
 
+    def densities(self, coefficients: Floats) -> Floats:
+        """Return the log densities alone, without holding every row's memberships at once."""
+        out, step = np.empty(len(self)), 4 * ROWS_PER_TASK
+        for first in range(0, len(self), step):
+            some = range(first, min(first + step, len(self)))
+            out[first : some.stop] = self.posterior(coefficients, some)[0]
+        return out
+
     def accumulate(self, memberships: Floats, first: int = 0) -> Floats:
         """Return the statistics (k, width) under memberships (k, n) of the rows from `first` on."""
         return _accumulate(memberships, *self._features, self.weights, first, self.width)

@@ -147,6 +147,9 @@ def dirichlet_variates(
         return out
     shapes, cells, parts = alpha.flatten(), out.reshape(-1), alpha.shape[-1]
     block = alpha.size * max(1, BLOCK_CELLS // alpha.size)
+    if out.size <= block:
+        _fill_dirichlet(shapes, parts, np.uint64(int(rng.random() * 2.0**53)), logs, cells)
+        return out
     keys = (rng.random(-(-out.size // block)) * 2.0**53).astype(np.uint64)
 
     def fill(piece: slice) -> None:
