@@ -36,7 +36,7 @@ def parameter(values: Any, name: str, *, at_least: int = 2) -> Floats:
             f"{name} must have {at_least} or more values on its last axis; "
             f"its shape is {array.shape}."
         )
-    if not (array.min() >= SMALLEST and array.max() <= LARGEST):
+    if not SMALLEST <= np.minimum.reduce(array, None) <= np.maximum.reduce(array, None) <= LARGEST:
         where = np.argwhere(~((array >= SMALLEST) & (array <= LARGEST)))[0]
         raise DataError(
             f"{name} must be positive and finite (from {SMALLEST:g} to {LARGEST:g}), "

@@ -1,6 +1,9 @@
 """A table on its way from what was written to its parts."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,8 @@ from bayesdir.arrays import Floats
 from bayesdir.tables.arrays import column_names
 from bayesdir.tables.closure import spread_sample
 from bayesdir.tables.columns import Column, decimal_of, read_column
+
+_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +61,9 @@ def read_sheet(written: Written, decimal: str | None = None) -> Sheet:
     if decimal == ",":
         notes += ("The decimal mark is a comma.",)
     names = column_names(frame.columns)
-    columns = [read_column(*pair, decimal) for pair in zip(names, cells, strict=True)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # Arrow converts without the GIL
+        each = pool.map if len(frame) > _ROWS_FOR_THREADS else map
+        columns = list(each(read_column, names, cells, repeat(decimal)))
     return Sheet(columns, frame.index, decimal, notes)
 
 
