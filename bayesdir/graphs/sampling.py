@@ -17,7 +17,6 @@ from bayesdir.graphs.mixture import MixtureGraph, mixture_model
 from bayesdir.graphs.step import MixtureStep
 from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.draws import Draws, FreeVariables, Run
-from bayesdir.mcmc.starts import first_state
 from bayesdir.mcmc.survey import TUNE
 from bayesdir.mcmc.weights import WeightPrior
 from bayesdir.seeds import generator
@@ -70,8 +69,8 @@ def _with_step(
     model: Any, graph: MixtureGraph, step: MixtureStep, run: Run, rng: Any, progress: Progress
 ) -> Draws:
     tune, target = run.tune or TUNE, step.target
-    example = first_state(target, [], [], 0, np.random.default_rng(0))
-    point = graph.to_point(example.log_weights, example.theta, example.concentration)
+    k = target.weights.k
+    point = graph.to_point(np.zeros(k), np.zeros((k, target.family.size)), 1.0)  # for its shapes
     trace = _ValueTrace(
         model=model,
         vars=model.value_vars,

@@ -30,7 +30,7 @@ class Outliers:
         rows, large = target.rows, state.sizes >= min(3, state.sizes.max())
         coefficients = target.family.coefficients(state.theta[large], rows.layout)
         coefficients[:, 0] += state.log_weights[large]
-        density = rows.posterior(coefficients)[0]
+        density = rows.densities(coefficients)
         worst = cls(target, np.argsort(density)[:_SCREENED])
         density = (density if rows.base is None else density - rows.base)[worst.index]
         with np.errstate(all="ignore"):

@@ -39,8 +39,9 @@ class DPMixture(MixtureModel):
     truncation : int, optional
         The number of sticks T. By default it is the least with n (c / (1 + c))^(T - 1) <= 0.01,
         which bounds the chance that any of the n rows reaches the last stick. A learned c is
-        taken for this as twice the value that EM's cluster count suggests. If the last stick
-        then holds rows in over 1% of the draws, sampling starts again with twice as many.
+        taken for this as twice the value that EM's cluster count suggests, and T is never below
+        that count. If the last stick then holds rows in over 1% of the draws, sampling starts
+        again with twice as many.
     family, prior, zeros, detection_limit
         As for `Mixture`; the prior is the base measure.
     concentration : float, optional
@@ -51,8 +52,8 @@ class DPMixture(MixtureModel):
     Examples
     --------
     >>> import bayesdir as bd
-    >>> bd.DPMixture().fit_em(bd.datasets.load("old_faithful")).weights.round(1)
-    array([0.6, 0.4])
+    >>> bd.DPMixture().fit_em(bd.datasets.load("old_faithful")).weights.round(2)
+    array([0.65, 0.35])
     """
 
     def __init__(
