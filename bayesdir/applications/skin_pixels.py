@@ -13,9 +13,9 @@ from bayesdir.applications.pictures import files_in, read_image
 from bayesdir.arrays import Bools
 from bayesdir.errors import DataError, warn
 from bayesdir.tables import wording
-from bayesdir.tables.columns import read_column
-from bayesdir.tables.files import Source, read_written
-from bayesdir.tables.options import Options
+from bayesdir.tables.reading.columns import read_column
+from bayesdir.tables.reading.files import Source, read_written
+from bayesdir.tables.reading.options import Options
 
 
 def read_pixels(path: Source, skin_label: str = "1") -> tuple[Pixels, Bools]:

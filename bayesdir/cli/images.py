@@ -83,8 +83,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read_labels(path: str) -> Any:
-    from bayesdir.tables.files import read_written
-    from bayesdir.tables.options import Options
+    from bayesdir.tables.reading.files import read_written
+    from bayesdir.tables.reading.options import Options
 
     frame = read_written(path, Options(header=1)).frame
     frame = frame.rename(columns=lambda name: str(name).strip().lower())

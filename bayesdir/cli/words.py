@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read_text(path: str, encoding: str | None) -> str:
-    from bayesdir.tables.files import as_utf8, contents
+    from bayesdir.tables.reading.files import as_utf8, contents
 
     data = contents(path)
     if len(data) > _MAX_BYTES:

@@ -12,9 +12,9 @@ from bayesdir.arrays import Floats
 from bayesdir.errors import DataError, warn
 from bayesdir.tables import checks, closure, limits, wording
 from bayesdir.tables.arrays import as_container, column_names, positions, unchecked
-from bayesdir.tables.frames import forced, numbers_of, tidied
-from bayesdir.tables.options import Options
-from bayesdir.tables.sheet import Written
+from bayesdir.tables.reading.frames import forced, numbers_of, tidied
+from bayesdir.tables.reading.options import Options
+from bayesdir.tables.reading.sheet import Written
 from bayesdir.tables.table import Table, complement, numbered
 from bayesdir.tables.validation import settled, sparse_frame
 

@@ -13,9 +13,9 @@ from bayesdir.arrays import Floats
 from bayesdir.errors import DataError, warn
 from bayesdir.tables import checks, closure, limits, provenance, wording
 from bayesdir.tables.arrays import as_container, column_names, unchecked
-from bayesdir.tables.frames import parts_of
+from bayesdir.tables.reading.frames import parts_of
+from bayesdir.tables.reading.vocabulary import is_covariate
 from bayesdir.tables.table import Kind, KindOrAuto, Table, complement
-from bayesdir.tables.vocabulary import is_covariate
 
 
 def validate(

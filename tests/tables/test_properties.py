@@ -15,7 +15,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from bayesdir import DataError, FitWarning, datasets
 from bayesdir.tables import match, validate
-from bayesdir.tables.cells import read_cell
+from bayesdir.tables.reading.cells import read_cell
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 KINDS = ["auto", "proportions", "counts", "real"]

@@ -7,16 +7,17 @@ import pandas as pd
 
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError
-from bayesdir.tables import closure, limits, vocabulary, wording
+from bayesdir.tables import closure, limits, wording
 from bayesdir.tables.arrays import column_names, positions, unchecked
-from bayesdir.tables.cells import Cell
 from bayesdir.tables.checks import row_sums
-from bayesdir.tables.choice import choose_parts
-from bayesdir.tables.columns import Column, read_column
-from bayesdir.tables.margins import without_margins
-from bayesdir.tables.options import Options
-from bayesdir.tables.orientation import oriented, with_row_names
-from bayesdir.tables.sheet import Sheet, Written, read_sheet, stacked
+from bayesdir.tables.reading import vocabulary
+from bayesdir.tables.reading.cells import Cell
+from bayesdir.tables.reading.choice import choose_parts
+from bayesdir.tables.reading.columns import Column, read_column
+from bayesdir.tables.reading.margins import without_margins
+from bayesdir.tables.reading.options import Options
+from bayesdir.tables.reading.orientation import oriented, with_row_names
+from bayesdir.tables.reading.sheet import Sheet, Written, read_sheet, stacked
 from bayesdir.tables.table import KindOrAuto, Table
 
 _MISSING_OPTION = '--missing drop or --missing zero (missing="drop" or "zero" in read_table)'

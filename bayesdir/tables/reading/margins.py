@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayesdir.arrays import Bools
-from bayesdir.tables import vocabulary, wording
-from bayesdir.tables.cells import Cell
-from bayesdir.tables.columns import as_text, is_written, read_column
-from bayesdir.tables.sheet import Sheet
+from bayesdir.tables import wording
+from bayesdir.tables.reading import vocabulary
+from bayesdir.tables.reading.cells import Cell
+from bayesdir.tables.reading.columns import as_text, is_written, read_column
+from bayesdir.tables.reading.sheet import Sheet
 
 _REMARK = re.compile(r"[#*†]|(?:notes?|source|generated|exported|printed|page|end)\b|.*:", re.I)
 _FOOT_ROWS = 12

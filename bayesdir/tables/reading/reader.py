@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayesdir.tables import checks, provenance
 from bayesdir.tables.arrays import column_names
-from bayesdir.tables.files import Source, read_written
-from bayesdir.tables.frames import tabled, tidied
 from bayesdir.tables.matching import match, rows_for
-from bayesdir.tables.options import Missing, Options
+from bayesdir.tables.reading.files import Source, read_written
+from bayesdir.tables.reading.frames import tabled, tidied
+from bayesdir.tables.reading.options import Missing, Options
 from bayesdir.tables.table import KindOrAuto, Table
 from bayesdir.tables.validation import check_kind, check_part_names, settled
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from bayesdir.errors import DataError
-from bayesdir.tables import vocabulary, wording
-from bayesdir.tables.cells import Cell
+from bayesdir.tables import wording
 from bayesdir.tables.closure import NEAR
-from bayesdir.tables.columns import Column
-from bayesdir.tables.composition import SAMPLE_ROWS, find_composition
-from bayesdir.tables.sheet import Sheet, stacked
+from bayesdir.tables.reading import vocabulary
+from bayesdir.tables.reading.cells import Cell
+from bayesdir.tables.reading.columns import Column
+from bayesdir.tables.reading.composition import SAMPLE_ROWS, find_composition
+from bayesdir.tables.reading.sheet import Sheet, stacked
 from bayesdir.tables.table import KindOrAuto
 
 _SHORTEST_RUN = 8

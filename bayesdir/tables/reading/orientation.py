@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from bayesdir.errors import DataError
-from bayesdir.tables import closure, limits, vocabulary, wording
+from bayesdir.tables import closure, limits, wording
 from bayesdir.tables.arrays import column_names, positions
 from bayesdir.tables.checks import is_whole, row_sums
-from bayesdir.tables.choice import composition_among
-from bayesdir.tables.columns import Column, as_text, is_written, read_column
-from bayesdir.tables.options import Options
-from bayesdir.tables.sheet import Sheet, stacked
+from bayesdir.tables.reading import vocabulary
+from bayesdir.tables.reading.choice import composition_among
+from bayesdir.tables.reading.columns import Column, as_text, is_written, read_column
+from bayesdir.tables.reading.options import Options
+from bayesdir.tables.reading.sheet import Sheet, stacked
 from bayesdir.tables.table import KindOrAuto, numbered
 
 _SHORTEST_RUN = 5  # a shorter 1, 2, 3 may well be counts

@@ -10,10 +10,10 @@ import pandas as pd
 
 from bayesdir.errors import DataError
 from bayesdir.tables import limits, wording
-from bayesdir.tables.cells import is_value
-from bayesdir.tables.header import HEAD_ROWS, Rows, find_header, title_notes
-from bayesdir.tables.options import Options
-from bayesdir.tables.sheet import Written
+from bayesdir.tables.reading.cells import is_value
+from bayesdir.tables.reading.header import HEAD_ROWS, Rows, find_header, title_notes
+from bayesdir.tables.reading.options import Options
+from bayesdir.tables.reading.sheet import Written
 from bayesdir.tables.table import numbered
 
 _DELIMITERS = "\t;,|"

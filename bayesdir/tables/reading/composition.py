@@ -4,9 +4,10 @@ import numpy as np
 
 from bayesdir.arrays import Bools, Floats
 from bayesdir.errors import DataError
-from bayesdir.tables import vocabulary, wording
+from bayesdir.tables import wording
 from bayesdir.tables.checks import is_whole
 from bayesdir.tables.closure import NEAR, TOTALS, near
+from bayesdir.tables.reading import vocabulary
 
 SAMPLE_ROWS = 300
 _EXHAUSTIVE = 12  # up to this many columns, every subset is tried

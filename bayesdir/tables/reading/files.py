@@ -13,11 +13,11 @@ import pandas as pd
 
 from bayesdir.errors import DataError
 from bayesdir.tables import limits, wording
-from bayesdir.tables.cells import decimal_mark, is_value
-from bayesdir.tables.delimited import read_delimited
-from bayesdir.tables.header import HEAD_ROWS, find_header, title_notes
-from bayesdir.tables.options import Options
-from bayesdir.tables.sheet import Written
+from bayesdir.tables.reading.cells import decimal_mark, is_value
+from bayesdir.tables.reading.delimited import read_delimited
+from bayesdir.tables.reading.header import HEAD_ROWS, find_header, title_notes
+from bayesdir.tables.reading.options import Options
+from bayesdir.tables.reading.sheet import Written
 from bayesdir.tables.table import numbered
 
 type Source = str | os.PathLike[str] | IO[Any] | pd.DataFrame

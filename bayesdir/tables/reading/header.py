@@ -4,8 +4,9 @@ from collections import Counter
 from itertools import pairwise
 
 from bayesdir.errors import DataError
-from bayesdir.tables import vocabulary, wording
-from bayesdir.tables.cells import is_text, is_value, read_cell
+from bayesdir.tables import wording
+from bayesdir.tables.reading import vocabulary
+from bayesdir.tables.reading.cells import is_text, is_value, read_cell
 from bayesdir.tables.table import numbered
 
 HEAD_ROWS = 200

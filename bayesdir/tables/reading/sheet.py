@@ -12,7 +12,7 @@ import pandas as pd
 from bayesdir.arrays import Floats
 from bayesdir.tables.arrays import column_names
 from bayesdir.tables.closure import spread_sample
-from bayesdir.tables.columns import Column, decimal_of, read_column
+from bayesdir.tables.reading.columns import Column, decimal_of, read_column
 
 _ROWS_FOR_THREADS = 50_000
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayesdir.arrays import Floats
-from bayesdir.tables.cells import Cell, decimal_mark, read_cell
 from bayesdir.tables.checks import is_whole
 from bayesdir.tables.closure import spread_sample
+from bayesdir.tables.reading.cells import Cell, decimal_mark, read_cell
 
 _SAMPLE_CELLS = 20_000
 
