@@ -27,10 +27,10 @@ from .reporting.page import report as report
 from .results.point import PointFit as PointFit
 from .results.posterior import Posterior as Posterior
 from .results.process import DPPosterior as DPPosterior
+from .selection.bouguila import bouguila as bouguila
+from .selection.search import select_k as select_k
 from .tables import read_table as read_table
-from .workflow.bouguila import bouguila as bouguila
 from .workflow.checking import check as check
 from .workflow.comparison import compare as compare
-from .workflow.selection import select_k as select_k
 
 __version__: str

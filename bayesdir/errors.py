@@ -1,4 +1,4 @@
-"""The one error and the one warning that bayesdir raises."""
+"""The errors and the warning that bayesdir raises."""
 
 import warnings
 from pathlib import Path
@@ -6,6 +6,10 @@ from pathlib import Path
 
 class DataError(ValueError):
     """The input cannot be used as it is; the message names the cause and the remedy."""
+
+
+class NoFiniteEstimate(DataError):
+    """The likelihood has no finite maximum, though a posterior exists."""
 
 
 class FitWarning(UserWarning):

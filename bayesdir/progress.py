@@ -5,28 +5,31 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+type Progress = Callable[[float], None]  # told the share of the work that is done
+
 _active = ContextVar("active", default=False)  # only the outermost task shows a bar
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+def progress_bar(label: str) -> Iterator[Progress]:
     """Yield a function that takes the share of the work done. The bar is erased at the end."""
-    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-    if _active.get() or not (sys.stderr.isatty() or in_notebook):
+    if _active.get() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         yield lambda share: None
         return
-    shown = ""
+    from rich import console, progress
+
+    # A thread that refreshes the bar could hold a lock while the chains fork.
+    bar = progress.Progress(
+        console=console.Console(stderr=True), transient=True, auto_refresh=False
+    )
+    task, token = bar.add_task(label, total=100), _active.set(True)
 
     def update(share: float) -> None:
-        nonlocal shown
-        line = f"{label} [{'#' * int(25 * share):<25}] {4 * int(25 * share):3d}%"
-        if line != shown:
-            print("\r" + (shown := line), end="", file=sys.stderr, flush=True)
+        if (percent := int(100 * share)) != bar.tasks[0].completed:
+            bar.update(task, completed=percent, refresh=True)
 
-    update(0.0)
-    token = _active.set(True)
     try:
-        yield update
+        with bar:
+            yield update
     finally:
         _active.reset(token)
-        print("\r" + " " * len(shown) + "\r", end="", file=sys.stderr, flush=True)

@@ -14,3 +14,8 @@ def generator(seed: Seed) -> np.random.Generator:
         raise DataError(
             f"seed must be a whole number from 0, a NumPy Generator or None, not {seed!r}."
         ) from None
+
+
+def plain_seed(seed: Seed) -> int | None:
+    """Return the seed if it is a number that can be recorded."""
+    return int(seed) if isinstance(seed, int | np.integer) else None

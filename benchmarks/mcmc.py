@@ -12,8 +12,8 @@ import numpy as np
 import pymc as pm
 
 import bayesdir as bd
-from bayesdir.results.diagnostics import diagnose
 from bayesdir.results.relabel import permute, relabelling
+from bayesdir.workflow.diagnostics import diagnose
 from benchmarks.tables import markdown
 from benchmarks.timing import duration, in_child, measure
 from benchmarks.workloads import mix

@@ -14,7 +14,7 @@ from bayesdir.em.loop import climb
 from bayesdir.em.objective import join
 from bayesdir.em.polish import polish
 from bayesdir.em.starts import Points, partition, soften
-from bayesdir.families.choice import prepare
+from bayesdir.families import Likelihood
 from benchmarks.workloads import mix
 
 PLAIN_STARTS, SAME = 200, 0.01
@@ -32,8 +32,8 @@ def shortfall(seed):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bd.FitWarning)
         fit = bd.Mixture(k).fit_em(x)
-    rows, points = prepare(fit.family, fit.table), Points.of(x, np.ones(n))
-    objective = fit.estimator.objective(rows)
+    objective = fit.estimator.objective(Likelihood.of(fit.family, fit.table))
+    rows, points = objective.rows, Points.of(x, np.ones(n))
     seeds = (x[rng.choice(n, k, replace=False)] for _ in range(PLAIN_STARTS))
     statistics = soften(np.array([rows.accumulate(partition(points, each)) for each in seeds]))
     runs = sorted(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import bayesdir as bd
-from bayesdir.results.diagnostics import describe, diagnose
+from bayesdir.workflow.diagnostics import describe, diagnose
 from bayesdir.workflow.mcse import z_threshold
 from benchmarks.tables import markdown
 from benchmarks.workloads import histogram_sample, mix

@@ -7,7 +7,7 @@ value of any quantity has a uniform rank among its posterior draws.
 import multiprocessing
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
@@ -18,14 +18,13 @@ from threadpoolctl import threadpool_limits
 
 import bayesdir as bd
 from bayesdir.arrays import Floats
-from bayesdir.families import Family, FamilyChoice
+from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.mcmc.chain import Chain
-from bayesdir.mcmc.labels import set_labels
-from bayesdir.mcmc.state import State, Target
-from bayesdir.mcmc.survey import Survey
-from bayesdir.mcmc.weights import DirichletWeights, StickWeights, WeightPrior
+from bayesdir.mcmc.state import Allocation, State, Target, Weights
 from bayesdir.progress import progress_bar
 from bayesdir.tables import Table
+from bayesdir.weights.finite import DirichletWeights
+from bayesdir.weights.sticks import StickWeights
 
 TUNE, DRAWS, THINNING = 40, 7, 12
 FALSE_ALARM = 0.01
@@ -52,7 +51,7 @@ def fixed_family(name: str, prior: object, rows: list) -> Family:
 
 
 def draw_joint(
-    family: Family, weights: WeightPrior, rows: int, rng: np.random.Generator
+    family: Family, weights: Weights, rows: int, rng: np.random.Generator
 ) -> tuple[Target, State, Floats]:
     """Draw a state from the prior and a table from it, so the state is an exact posterior draw."""
     concentration = rng.exponential() if weights.learned else weights.concentration
@@ -61,20 +60,18 @@ def draw_joint(
         log_weights = np.append(np.log(-np.expm1(log_left)), 0) + np.append(0, log_left.cumsum())
     else:
         log_weights = bd.Dirichlet(np.full(weights.k, concentration)).sample_log(seed=rng)
-    state = State.unlabelled(log_weights, family.draw_prior(rng, weights.k), concentration)
+    state = State(log_weights, family.draw_prior(rng, weights.k), concentration)
     labels = np.argmax(log_weights + rng.gumbel(size=(rows, weights.k)), axis=1)
     # The families normalise their gamma variates as logs wherever those could underflow.
     values = family.sample(state.theta[labels], rng.integers(5, 40, rows).astype(float), rng)
-    target = Target(family, weights, family.prepare(values, np.ones(rows)))
-    set_labels(target, state, labels)
-    return target, state, values
+    likelihood = Likelihood(family, family.prepare(values, np.ones(rows)))
+    allocation = Allocation.of(likelihood, labels, weights.k)
+    return Target(likelihood, weights), state.changed(allocation=allocation), values
 
 
 def log_densities(target: Target, state: State) -> Floats:
     """Return the log density of each row under the state's mixture."""
-    coefficients = target.family.coefficients(state.theta, target.rows.layout)
-    coefficients[:, 0] += state.log_weights
-    return target.rows.posterior(coefficients)[0]
+    return target.likelihood.densities(state.mixture)
 
 
 @dataclass(frozen=True)
@@ -101,8 +98,11 @@ def _quantities(target: Target, state: State) -> dict[str, float]:
         "largest weight": state.log_weights.max(),
         "weighted coordinate": weights @ state.theta[:, 0],
     }
-    if not target.finite:
-        found |= {"concentration": state.concentration, "clusters": np.count_nonzero(state.sizes)}
+    if target.weights.learned:
+        found |= {
+            "concentration": state.concentration,
+            "clusters": np.count_nonzero(state.allocation.sizes),
+        }
     return found
 
 
@@ -116,8 +116,10 @@ def simulate(case: Case, index: int) -> dict[str, int]:
         else [(DirichletWeights(3), 15), (DirichletWeights(2, 4.0), 150)][index // 4 % 2]
     )
     target, truth, values = draw_joint(fixed_family(*FAMILIES[case.family]), weights, rows, rng)
-    sampled = replace(target, rows=replace(target.rows, weights=np.full(rows, 1.0 + case.wrong)))
-    chain = Chain(sampled, Survey.of(sampled, values, rng, TUNE), index % 4, TUNE, rng)
+    sampled = Target(
+        target.likelihood.take(np.arange(rows), np.full(rows, 1.0 + case.wrong)), weights
+    )
+    chain = Chain(sampled, weights.tuner.search(sampled, values, rng, TUNE), index % 4, TUNE, rng)
     draws = []
     for step in range(1, TUNE + DRAWS * THINNING + 1):
         state = chain.advance()

@@ -9,8 +9,7 @@ import pytest
 from scipy import sparse, stats
 
 import bayesdir as bd
-from bayesdir.families import FamilyChoice
-from bayesdir.families.choice import prepare
+from bayesdir.families import FamilyChoice, Likelihood
 from bayesdir.tables import validate
 
 _rng = np.random.default_rng(0)
@@ -49,8 +48,12 @@ class Case:
         return FamilyChoice(self.name, self.prior, self.zeros).bind(self.table)
 
     @cached_property
+    def likelihood(self):
+        return Likelihood.of(self.family, self.table)
+
+    @cached_property
     def rows(self):
-        return prepare(self.family, self.table)
+        return self.likelihood.rows
 
     def theta(self, count, seed=0):
         """Return moderate coordinates, all different."""

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,8 @@ import bayesdir as bd
 PACKAGE = Path(bd.__file__).parent
 LAYERS = [
     "arrays", "errors", "seeds", "progress", "tables", "datasets", "special", "distributions",
-    "processes", "families", "em", "mcmc", "graphs", "plots", "results", "models", "workflow",
-    "reporting", "applications", "sklearn", "cli", "__main__",
+    "processes", "families", "em", "mcmc", "weights", "graphs", "plots", "storage", "workflow",
+    "results", "models", "selection", "reporting", "applications", "sklearn", "cli", "__main__",
 ]  # fmt: skip
 LAZY_PLOTS = {("distributions", "plots"), ("processes", "plots")}
 
@@ -38,6 +39,39 @@ def test_a_folder_imports_only_from_those_above_it():
     assert len(edges) > 100
     upward = [edge for edge in edges if LAYERS.index(edge[1]) > LAYERS.index(edge[0])]
     assert [edge for edge in upward if edge[:2] not in LAZY_PLOTS] == []
+
+
+def file_graph(package):
+    """Return the files that each file imports, in functions and for type checkers too."""
+    files = {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in package.rglob("*.py")
+    }
+    graph = {name: set() for name in files}
+    for name, path in files.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[name] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                members = (f"{node.module}.{alias.name}" for alias in node.names)
+                graph[name] |= {member if member in files else node.module for member in members}
+    return graph
+
+
+def test_no_files_import_each_other():
+    graph = file_graph(PACKAGE)
+    assert "bayesdir.results.plotting" in graph["bayesdir.results.mixture"]  # a local import
+    TopologicalSorter(graph).prepare()
+
+
+def test_a_cycle_through_a_local_import_would_be_seen(tmp_path):
+    (package := tmp_path / "p").mkdir()
+    (package / "a.py").write_text("from p import b")
+    (package / "b.py").write_text("def f():\n    from p.a import x")
+    with pytest.raises(CycleError):
+        TopologicalSorter(file_graph(package)).prepare()
 
 
 def test_only_graphs_imports_pymc():

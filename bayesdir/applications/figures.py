@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from bayesdir.applications.pictures import check_image_name
-from bayesdir.results.atomic import atomic_write
+from bayesdir.storage.atomic import atomic_write
 
 
 def save_plot(ax: Any, path: str | os.PathLike[str], dpi: int = 120) -> None:

@@ -17,11 +17,11 @@ from bayesdir.arrays import Seed
 from bayesdir.distributions import arguments
 from bayesdir.errors import DataError, warn
 from bayesdir.progress import progress_bar
-from bayesdir.results.display import Displayed
 from bayesdir.results.point import PointFit
 from bayesdir.seeds import generator
+from bayesdir.selection.search import Selection, select_k
 from bayesdir.tables import wording
-from bayesdir.workflow.selection import Selection, select_k
+from bayesdir.workflow.display import Displayed
 
 _BLUR_PIXELS = 1000
 

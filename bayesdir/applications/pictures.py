@@ -12,7 +12,7 @@ from bayesdir.applications.colours import Pixels, as_array, eight_bit
 from bayesdir.applications.extra import optional
 from bayesdir.arrays import Bools
 from bayesdir.errors import DataError
-from bayesdir.results.atomic import atomic_write
+from bayesdir.storage.atomic import atomic_write
 
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF")

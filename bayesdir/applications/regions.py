@@ -11,7 +11,7 @@ from bayesdir.applications.colours import Pixels
 from bayesdir.applications.extra import optional
 from bayesdir.applications.pictures import Picture, shrunk
 from bayesdir.arrays import Bools
-from bayesdir.results.display import Displayed
+from bayesdir.workflow.display import Displayed
 
 REGION_SHARE = 0.75
 _SEGMENTED_PIXELS = 300_000  # the segmenter's time and its idea of a region both depend on size

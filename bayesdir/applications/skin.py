@@ -30,9 +30,9 @@ from bayesdir.distributions.likelihoods import dirichlet as likelihood
 from bayesdir.errors import DataError
 from bayesdir.families import Rows
 from bayesdir.models.mixture import Mixture
-from bayesdir.results.atomic import atomic_write
-from bayesdir.results.display import Displayed
 from bayesdir.special.blocks import map_blocks
+from bayesdir.storage.atomic import atomic_write
+from bayesdir.workflow.display import Displayed
 
 FORMAT, FORMAT_VERSION = "bayesdir skin model", 1
 LOWEST_SCORE = -1e9  # that of black, which has no chromaticity
@@ -111,11 +111,11 @@ class SkinModel(Displayed):
 
     def _scores(self, colours: Pixels) -> Floats:
         coefficients = likelihood.coefficients(np.log(self.alpha), np.ones((1, 3)))
-        coefficients[:, 0] += np.log(self.weights)
 
         def score(block: slice) -> Floats:
             logs = np.log(chromaticity(colours[block]).T, order="C")
-            return Rows(logs, np.ones(logs.shape[1])).posterior(coefficients)[0]
+            rows = Rows(logs, np.ones(logs.shape[1]))
+            return rows.posterior(coefficients.copy(), np.log(self.weights))[0]
 
         scores = np.concatenate(map_blocks(score, len(colours), _BLOCK))
         scores[colour_codes(colours) == 0] = LOWEST_SCORE

@@ -10,7 +10,7 @@ from bayesdir.applications.words import Text, WordStream, as_words
 from bayesdir.arrays import Bools
 from bayesdir.distributions import arguments
 from bayesdir.errors import DataError
-from bayesdir.results.display import Displayed
+from bayesdir.workflow.display import Displayed
 
 _GROWTH_POINTS = 200
 

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import bayesdir as bd
-from bayesdir.errors import DataError, warn
-from bayesdir.models.base import announced
+from bayesdir.errors import DataError, NoFiniteEstimate, warn
 from bayesdir.progress import progress_bar
 from bayesdir.reporting.analysis import Analysis
 from bayesdir.tables import Table, limits
@@ -31,16 +30,16 @@ def analyse(table: Table, args: argparse.Namespace) -> Analysis:
     if args.method != "mcmc":
         try:
             em = _estimate(model, table, args, selection)
-        except DataError as error:
-            if args.method == "em" or not str(error).startswith("No finite"):
+        except NoFiniteEstimate as error:
+            if args.method == "em":
                 raise
             warn(f"{error} Going on with MCMC alone.")
     if args.method != "em":
         run = (args.seed, args.draws, args.chains, args.cores, args.sampler)
         posterior = _without_doubts(lambda: model.fit_mcmc(table, *run))
-        if posterior.draws[..., 0, 0].size < posterior.draws_asked:
+        if posterior.interrupted:
             raise KeyboardInterrupt  # the library keeps the draws so far, but a command stops
-        announced(posterior)
+        posterior.announced()
 
     if em and posterior:
         comparison = _if_possible("Comparing", lambda: bd.compare(em, posterior, seed=args.seed))
@@ -59,8 +58,7 @@ def _select(table: Table, args: argparse.Namespace, settings: dict[str, Any]) ->
 
 def _estimate(model: Any, table: Table, args: argparse.Namespace, selection: Any) -> Any:
     if selection is not None:
-        selection.best.refuse_if_infinite()
-        return announced(selection.best)
+        return selection.best.if_finite().announced()
     options = {} if args.k == "dp" else {"estimate": args.estimate}
     with progress_bar("Fitting by EM"):
         return model.fit_em(table, args.seed, **options)

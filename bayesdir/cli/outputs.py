@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesdir.errors import DataError
-from bayesdir.results.atomic import atomic_write, check_writable
+from bayesdir.storage.atomic import atomic_write, check_writable
 
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
 

@@ -37,12 +37,10 @@ def run(args: argparse.Namespace) -> None:
     check_outputs({"--out": args.out}, [args.fit, args.file])
 
     import bayesdir as bd
-    from bayesdir.results.fit import MixtureFit
-    from bayesdir.tables import read_new_rows, validate
+    from bayesdir.tables import read_new_rows
 
     fit = bd.load(args.fit)
-    reference = fit.table if isinstance(fit, MixtureFit) else validate(fit.counts, "counts")
-    table = read_new_rows(args.file, reference, **overrides(args))
+    table = read_new_rows(args.file, fit.table, **overrides(args))
     result = memberships(fit, table)
     if args.out or not args.json:
         write_csv(result, args.out)

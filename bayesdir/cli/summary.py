@@ -6,9 +6,7 @@ import pandas as pd
 
 from bayesdir.cli.printing import paragraphs, print_json, say
 from bayesdir.reporting.analysis import Analysis
-from bayesdir.reporting.description import component_table, describe_clusters
-from bayesdir.reporting.trust import verdict
-from bayesdir.results.process import DPPosterior
+from bayesdir.results.description import component_table
 
 _MOST_PARTS = 8
 
@@ -17,10 +15,9 @@ def as_text(found: Analysis, warned: list[str], written: list[str]) -> None:
     """Print what was assumed, the components and the verdict. Warnings were printed already."""
     fit = found.lead
     priors = ["Priors: " + "; ".join(fit.priors) + "."] if fit.priors else []
-    clusters = [describe_clusters(fit)] if isinstance(fit, DPPosterior) else []
     blocks = [
         paragraphs(note for note in [*fit.notes, *priors] if note not in warned),
-        paragraphs([found.found()[0], *clusters]),
+        paragraphs([fit.findings()[0], *fit.caveats()]),
         _components(fit, "EM" if found.posterior is None else "posterior"),
         _judgements(found, warned),
         f"Wrote {', '.join(written)}." if written else "",
@@ -43,7 +40,7 @@ def _judgements(found: Analysis, warned: list[str]) -> str:
         new = each.grade != "pass" and not any(doubt in each.grounds for doubt in warned)
         text = f"{each.text} {each.grounds}" if new else each.text
         lines.append(f"  {each.grade:<7}  {each.topic:<{width}}  {text}".rstrip())
-    return f"{paragraphs([verdict(judgements)[1]])}\n{paragraphs(lines, indent=width + 13)}"
+    return f"{paragraphs([found.verdict()[1]])}\n{paragraphs(lines, indent=width + 13)}"
 
 
 def as_json(found: Analysis, warned: list[str], written: list[str]) -> None:

@@ -74,12 +74,11 @@ def run(args: argparse.Namespace) -> None:
     check_outputs({"--save": args.save}, [args.file, args.after])
 
     import bayesdir as bd
-    from bayesdir.reporting.trust import judge_pooling
 
     table = _typed(*args.counts) if args.counts else read_file(args.file, "counts", overrides(args))
     fit = bd.Conjugate(_prior(args, table.n_parts)).fit_exact(table)
     summary = fit.summary(args.probability)
-    for judgement in judge_pooling(fit):
+    for judgement in fit.judgements():
         if judgement.grade != "pass":
             warn(f"{judgement.text} {judgement.grounds}")
     if args.save:
@@ -104,8 +103,8 @@ def _table(fit: Any, summary: Any) -> str:
     """Return each part's count, its parameters before and after, and its probability."""
     import pandas as pd
 
-    from bayesdir.results.display import number
     from bayesdir.tables.wording import shortened
+    from bayesdir.workflow.display import number
 
     alphas = {}
     if "alpha" in fit.prior.params:  # a saved update may be of a generalized Dirichlet

@@ -37,8 +37,7 @@ def laplace(objective: Objective, mode: Run) -> float:
     As in Holmes, Harris and Quince (2012), the Hessian is that of each component with the
     memberships held fixed, and n / weight for each weight but the largest.
     """
-    family, rows = objective.family, objective.rows
     theta, sizes = mode.state[:, 1:].copy(), np.sort(mode.statistics[:, 0])
-    curvature = family.log_det_curvature(theta, mode.statistics, rows.layout).sum()
-    curvature += np.log(rows.total_weight**2 / (sizes[:-1] + 1e-300)).sum()
+    curvature = objective.likelihood.log_det_curvature(theta, mode.statistics).sum()
+    curvature += np.log(objective.rows.total_weight**2 / (sizes[:-1] + 1e-300)).sum()
     return float(curvature / 2 - mode.value - count_parameters(*theta.shape) * HALF_LOG_TWO_PI)

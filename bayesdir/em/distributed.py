@@ -8,9 +8,9 @@ import numpy as np
 from bayesdir.arrays import Floats
 from bayesdir.em.estimate import Estimate, Estimator
 from bayesdir.em.polish import polish
-from bayesdir.em.search import Search, search
+from bayesdir.em.search import SAMPLING_ERROR, Search, finalists, ranked, search
 from bayesdir.errors import DataError
-from bayesdir.families import Family, Rows
+from bayesdir.families import Family, Likelihood
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, match, validate
 from bayesdir.tables.table import KindOrAuto
@@ -82,45 +82,33 @@ class Pieces:
 
 
 @dataclass(frozen=True)
-class DaskRows:
-    """Rows whose features are made afresh for each pass, a chunk at a time."""
+class DaskLikelihood(Likelihood):
+    """Its E-step goes over all the pieces, a chunk at a time. `rows` are those of the sample."""
 
     pieces: Pieces
-    family: Family
     keys: Any
-    layout: Any
-    unit: float
-    total_weight: float
 
-    def expect(self, coefficients: Floats) -> tuple[Floats, Floats]:
-        """As `Rows.expect`."""
-        parts = self.pieces.map(_expect, self.family, self.keys, coefficients)
+    def expect(self, log_weights: Floats, theta: Floats) -> tuple[Floats, Floats]:
+        parts = self.pieces.map(_expect, self.family, self.keys, log_weights, theta)
         value, statistics = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
         return value, statistics
 
 
 def fit_pieces(
-    estimator: Estimator, pieces: Pieces, k: int, rng: np.random.Generator, starts: int
-) -> Estimate:
+    estimator: Estimator, family: Family, pieces: Pieces, k: int, rng: np.random.Generator,
+    starts: int,
+) -> Estimate:  # fmt: skip
     """Search on the sample, then climb to the optimum of all the rows."""
-    family, table = estimator.family, pieces.sample
-    by_piece = pieces.map(_keys, family)
+    table, by_piece = pieces.sample, pieces.map(_keys, family)
     keys = None if by_piece[0] is None else np.unique(np.concatenate(by_piece))
-    unit = min(1.0, table.total_weight / pieces.n_rows)
-    sample = family.prepare(table.values, np.asarray(table.weights), keys)
-    sample = replace(sample, unit=unit, thinning=table.total_weight / table.n_rows / unit)
-    rows = DaskRows(pieces, family, keys, sample.layout, unit, table.total_weight)
-    stand_in = estimator.objective(sample)
-    found = search(stand_in, sample, table.values, k, rng, starts)
-    close = [
-        run
-        for run in found.optima[:3]
-        if found.optima[0].value - run.value < 5 * sample.thinning * unit
-    ]
-    runs = [polish(estimator.objective(rows), run.state, stand_in) for run in close]
-    return estimator.finish(
-        rows, Search(sorted(runs, key=lambda run: run.rank), starts, found.reached)
-    )
+    unit, typical = min(1.0, table.total_weight / pieces.n_rows), table.total_weight / table.n_rows
+    sample = replace(Likelihood.of(family, table, keys).rows, unit=unit, thinning=typical / unit)
+    whole = DaskLikelihood(family, sample, pieces, keys)
+    stand_in = estimator.objective(Likelihood(family, sample))
+    found = search(stand_in, table.values, k, rng, starts)
+    close = finalists(found.optima, typical, SAMPLING_ERROR)
+    runs = [polish(estimator.objective(whole), run.state, stand_in) for run in close]
+    return estimator.finish(whole, Search(ranked(runs), starts, found.reached))
 
 
 def _sample(
@@ -158,6 +146,5 @@ def _keys(table: Table, family: Family) -> Any:
     return family.keys(table.values)
 
 
-def _expect(table: Table, family: Family, keys: Any, coefficients: Floats) -> tuple[Floats, Floats]:
-    rows: Rows = family.prepare(table.values, np.asarray(table.weights), keys)
-    return rows.expect(coefficients)
+def _expect(table: Table, family: Family, keys: Any, *mixtures: Floats) -> tuple[Floats, Floats]:
+    return Likelihood.of(family, table, keys).expect(*mixtures)

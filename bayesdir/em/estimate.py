@@ -1,17 +1,16 @@
 """From a search's best optimum to an estimate that can be reported and predicted from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bayesdir.arrays import Bools, Floats
 from bayesdir.em.loop import Run
-from bayesdir.em.objective import Objective, PointWeights, Source, join, log_shares
+from bayesdir.em.objective import Objective, PointWeights
 from bayesdir.em.polish import polish
-from bayesdir.em.search import STARTS, Search, search
+from bayesdir.em.search import Search
 from bayesdir.em.starts import soften
-from bayesdir.families import Family, Rows
-from bayesdir.families.base import Values
+from bayesdir.families import Likelihood
 
 
 @dataclass(frozen=True)
@@ -38,49 +37,38 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Estimator:
-    """How to estimate: by "ml" or "map", under a family's prior and pseudo-rows for the weights."""
+    """How to estimate: by "ml", or by "map" with `pseudo` rows added to each weight."""
 
-    family: Family
     method: str = "ml"
     pseudo: float = 0.0
 
-    def objective(self, rows: Source, method: str | None = None) -> Objective:
-        """Return what this estimator climbs on some rows."""
+    def objective(self, likelihood: Likelihood, method: str | None = None) -> Objective:
+        """Return what this estimator climbs."""
         if (method or self.method) == "ml":
-            return Objective(self.family.without_prior(), rows)
-        return Objective(self.family, rows, PointWeights(self.pseudo))
+            return Objective(replace(likelihood, family=likelihood.family.without_prior()))
+        return Objective(likelihood, PointWeights(self.pseudo))
 
-    def fit(
-        self, rows: Rows, values: Values, k: int, rng: np.random.Generator, starts: int = STARTS
-    ) -> Estimate:
-        """Search for the best k-component mixture."""
-        return self.finish(rows, search(self.objective(rows), rows, values, k, rng, starts))
-
-    def mode_near(self, rows: Source, statistics: Floats) -> Run:
+    def mode_near(self, likelihood: Likelihood, statistics: Floats) -> Run:
         """Return the posterior mode reached from a fit with these statistics."""
-        objective = self.objective(rows, "map")
+        objective = self.objective(likelihood, "map")
         return polish(objective, objective.maximize(soften(statistics)[None])[0], tolerance=1e-6)
 
-    def finish(self, rows: Source, found: Search) -> Estimate:
+    def finish(self, likelihood: Likelihood, found: Search) -> Estimate:
         """Describe the best optimum found."""
-        run, method, objective = found.optima[0], self.method, self.objective(rows)
+        run, method, objective = found.optima[0], self.method, self.objective(likelihood)
         unbounded = method == "ml" and bool(objective.runaway(run.state[None]).any())
         if unbounded and not run.collapsed:
-            run, method = self.mode_near(rows, run.statistics), "map"
-            objective = self.objective(rows, "map")
+            run, method = self.mode_near(likelihood, run.statistics), "map"
+            objective = self.objective(likelihood, "map")
         order = np.argsort(-run.state[:, 0], kind="stable")
+        state = predictive = objective.mixture(run.state[order])
         statistics = run.statistics[order]
-        state = join(log_shares(run.state[None, order, 0].copy())[0], run.state[order, 1:])
-
-        predictive = state
-        at_zero = self.family.at_zero(statistics, rows.layout) if method == "ml" else None
-        if at_zero is None:
-            at_zero = np.zeros((len(state), len(self.family.parts)), dtype=bool)
+        at_zero = likelihood.at_zero(statistics) & (method == "ml")
         if (affected := at_zero.any(axis=1)).any():
             predictive = state.copy()
             theta, own = None, statistics[affected]
             for _ in range(3):
-                theta = self.family.maximize(own, rows.layout, theta)
+                theta = likelihood.maximize(own, theta)
             predictive[affected, 1:] = theta
         log_likelihood = run.value - float(objective.log_priors(run.state[None])[0])
         return Estimate(

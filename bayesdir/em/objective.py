@@ -5,29 +5,17 @@ A batch of states is (mixtures, k, 1 + size): each component's log size, then it
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar
 
 import numpy as np
 
 from bayesdir.arrays import Bools, Floats
-from bayesdir.families import Family
+from bayesdir.families import Family, Likelihood, Rows
 from bayesdir.special.differences import jacobian
 from bayesdir.special.jit import kernel
 
 # A component on fewer rows than this, and this much tighter than the rest, is a chance alignment.
 _FEW_ROWS, _MUCH_TIGHTER = 8.0, math.log(30)
-
-
-class Source(Protocol):
-    """Rows that can run the pass, in memory or not."""
-
-    @property
-    def layout(self) -> Any: ...
-    @property
-    def unit(self) -> float: ...
-    @property
-    def total_weight(self) -> float: ...
-    def expect(self, coefficients: Floats) -> tuple[Floats, Floats]: ...
 
 
 @dataclass(frozen=True)
@@ -53,32 +41,31 @@ class PointWeights:
 
 @dataclass(frozen=True)
 class Objective:
-    """The objective of one family on one set of rows."""
+    """A likelihood with its family's prior, and a rule for the weights."""
 
-    family: Family
-    rows: Source
+    likelihood: Likelihood
     weights: PointWeights = PointWeights()
 
-    def on(self, rows: Source) -> "Objective":
+    @property
+    def family(self) -> Family:
+        return self.likelihood.family
+
+    @property
+    def rows(self) -> Rows:
+        return self.likelihood.rows
+
+    def on(self, rows: Rows) -> "Objective":
         """Return the same objective on other rows."""
-        return replace(self, rows=rows)
+        return replace(self, likelihood=Likelihood(self.family, rows))
 
-    def coefficients(self, states: Floats) -> Floats:
-        """Return the pass's input, (mixtures, k, width)."""
-        return self._coefficients(
-            _theta(states), self.weights.log_weights(states[..., 0].copy())[0]
-        )
-
-    def _coefficients(self, theta: Floats, log_weights: Floats) -> Floats:
-        flat = self.family.coefficients(theta, self.rows.layout)
-        coefficients = flat.reshape(*log_weights.shape, -1)
-        coefficients[..., 0] += log_weights
-        return coefficients
+    def mixture(self, state: Floats) -> Floats:
+        """Return one state with ln weights in the place of its log sizes."""
+        return join(self.weights.log_weights(state[None, :, 0].copy())[0][0], state[:, 1:])
 
     def _expect(self, states: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         theta = _theta(states)
         log_weights, penalty = self.weights.log_weights(states[..., 0].copy())
-        likelihood, statistics = self.rows.expect(self._coefficients(theta, log_weights))
+        likelihood, statistics = self.likelihood.expect(log_weights, theta)
         prior, prior_slope = self.family.log_prior(theta)
         value = likelihood + penalty + np.add.reduce(prior.reshape(log_weights.shape), axis=1)
         return value, statistics, theta, log_weights, prior_slope
@@ -91,14 +78,14 @@ class Objective:
         """The M-step, from the current states or from nothing."""
         flat = statistics.reshape(-1, statistics.shape[-1])
         start = None if states is None else _theta(states)
-        theta = self.family.maximize(flat, self.rows.layout, start)
+        theta = self.likelihood.maximize(flat, start)
         return join(self.weights.log_sizes(statistics[..., 0]), theta)
 
     def differentiate(self, states: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the objective, its gradient in the states, and the statistics."""
         value, statistics, theta, log_weights, prior_slope = self._expect(states)
         flat = statistics.reshape(len(theta), -1)
-        slope = self.family.gradient(theta, flat, self.rows.layout) + prior_slope
+        slope = self.likelihood.gradient(theta, flat) + prior_slope
         return value, join(self.weights.slope(log_weights, statistics[..., 0]), slope), statistics
 
     def log_priors(self, states: Floats) -> Floats:

@@ -10,20 +10,17 @@ from scipy.special import xlogy
 from bayesdir.arrays import Floats
 from bayesdir.distributions.moments import moment_estimate
 from bayesdir.em.loop import Run
-from bayesdir.em.objective import Objective, join, log_shares
+from bayesdir.em.objective import Objective, join
 from bayesdir.em.polish import polish
 from bayesdir.em.starts import Points, fuzzy_c_means, partition, seed_centres
-from bayesdir.families import CurvedFamily, Rows
 
 LIGHTEST = 0.01
 _PENALISED_STEPS, _FUZZY_STEPS = 100, 50
 
 
-def prune(
-    objective: Objective, rows: Rows, values: Floats, most: int, rng: np.random.Generator
-) -> list[Run]:
+def prune(objective: Objective, values: Floats, most: int, rng: np.random.Generator) -> list[Run]:
     """Return a fit for each number of components from `most` down to one."""
-    points = Points.of(values, rows.weights)
+    points = Points.of(values, objective.rows.weights)
     runs = [polish(objective, fuzzy_start(points, most, rng))]
     for k in range(most - 1, 0, -1):
         starts = _without_one(objective, runs[-1]), fuzzy_start(points, k, rng)
@@ -42,8 +39,7 @@ def fuzzy_start(points: Points, k: int, rng: np.random.Generator) -> Floats:
 
 def scoring_step(objective: Objective, theta: Floats, statistics: Floats) -> tuple[Floats, Floats]:
     """Return each component's Fisher scoring step F^-1 u in ln alpha, and u' F^-1 u."""
-    assert isinstance(objective.family, CurvedFamily)
-    here = objective.family.derivatives(theta, statistics, objective.rows.layout)
+    here = objective.likelihood.derivatives(theta, statistics)
     metric = here.metric()
     white = metric.whiten(here.gradient)
     return metric.colour(white), np.vecdot(white, white)
@@ -51,7 +47,7 @@ def scoring_step(objective: Objective, theta: Floats, statistics: Floats) -> tup
 
 def _without_one(objective: Objective, run: Run) -> Floats:
     """Iterate under the entropy penalty until a weight is negligible, and remove the lightest."""
-    weights, theta = np.exp(log_shares(run.state[None, :, 0].copy())[0]), run.state[:, 1:].copy()
+    weights, theta = np.exp(objective.mixture(run.state)[:, 0]), run.state[:, 1:].copy()
     for _ in range(0 if run.collapsed else _PENALISED_STEPS):
         (likelihood,), (statistics,) = objective.expect(join(np.log(weights), theta)[None])
         step = scoring_step(objective, theta, statistics)[0]

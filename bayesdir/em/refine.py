@@ -6,22 +6,23 @@ from bayesdir.arrays import Floats
 from bayesdir.em.loop import Run
 from bayesdir.em.objective import Objective
 from bayesdir.em.starts import Points, soften
-from bayesdir.families import Rows
 
-_MERGES, _MOST_SPLITS, _SHAKES, _RELOCATIONS = 2, 8, 4, 16
+# Candidates of each kind in a turn. They race in one batch, so a few dozen cost little.
+_MERGES, _MOST_SPLITS, _PERTURBATIONS, _RELOCATIONS = 2, 8, 4, 16
+_FEW_ROWS = 5  # about the least that EM can grow a component from
 _HOPELESS = 2.0  # nats a row: a candidate that starts this far behind never catches up
 
 
 def rearrangements(
-    objective: Objective, rows: Rows, points: Points, run: Run, rng: np.random.Generator
+    objective: Objective, points: Points, run: Run, rng: np.random.Generator
 ) -> Floats:
     """Return the states (candidates, k, 1 + size) of mixtures one merge and one split away.
 
     The merged pair is one that overlaps, or one with the lightest component. The freed component
     takes half of another, the core of another, or the rows that are fitted worst.
     """
-    k = len(run.state)
-    density, memberships = rows.posterior(objective.coefficients(run.state[None])[0])
+    k, rows = len(run.state), objective.rows
+    density, memberships = objective.likelihood.posterior(objective.mixture(run.state))
     pairs = _pairs_to_merge(objective, run, memberships * np.sqrt(rows.weights))
     groups = np.concatenate([memberships, [memberships[a] + memberships[b] for a, b in pairs]])
     side, core = _halves(points, groups, rng)
@@ -30,12 +31,13 @@ def rearrangements(
     pieces = [whole, half, whole - half, inner, whole - inner, rows.accumulate(worst[None])]
     states, scores = _fit_each(objective, np.concatenate(pieces))
     # The worst rows stay in their components too, so only their gain counts.
-    own_density = density if rows.base is None else density - rows.base
-    scores[-1] -= worst @ (rows.weights * own_density)
+    scores[-1] -= worst @ (rows.weights * (density - objective.likelihood.base))
 
     places = np.arange(len(states) - 1).reshape(-1, len(groups)).T
     halves, shells = places[:, 1:3], places[:, 3:]
-    gain = (scores[halves].sum(axis=1) - scores[: len(groups)]) / (whole[:, 0] + 5 * rows.unit)
+    gain = (scores[halves].sum(axis=1) - scores[: len(groups)]) / (
+        whole[:, 0] + _FEW_ROWS * rows.unit
+    )
     candidates = []
     for merged, pair in enumerate(pairs, k):
         kept = [merged, *sorted(set(range(k)) - set(pair), key=lambda j: -gain[j])]
@@ -48,13 +50,12 @@ def rearrangements(
     return states[np.array(candidates)[hopeful]]
 
 
-def relocations(
-    objective: Objective, rows: Rows, points: Points, run: Run, rng: np.random.Generator
-) -> Floats:
+def relocations(objective: Objective, points: Points, run: Run, rng: np.random.Generator) -> Floats:
     """Return states in which a light component has moved to some neighbours of a random row."""
-    sizes, k = run.statistics[:, 0], len(run.state)
+    sizes, k, rows = run.statistics[:, 0], len(run.state), objective.rows
     distances = points.square_distances(points.at(rng.integers(len(rows), size=_RELOCATIONS)))
-    counts = np.geomspace(5, max(len(rows) / (2 * k), 5), _RELOCATIONS).clip(max=len(rows) - 1)
+    counts = np.geomspace(_FEW_ROWS, max(len(rows) / (2 * k), _FEW_ROWS), _RELOCATIONS)
+    counts = counts.clip(max=len(rows) - 1)
     radii = np.sort(distances, axis=1)[np.arange(_RELOCATIONS), counts.astype(int)]
     pieces = rows.accumulate((distances <= radii[:, None]) / 2)
     moved = np.argmin(sizes / rng.standard_exponential((_RELOCATIONS, k)) ** 2, axis=1)
@@ -63,15 +64,15 @@ def relocations(
     return states
 
 
-def shaken(objective: Objective, rows: Rows, run: Run, rng: np.random.Generator) -> Floats:
+def perturbations(objective: Objective, run: Run, rng: np.random.Generator) -> Floats:
     """Return states fitted to random halves of the rows, where components have few for their size.
 
     There each row pulls its component towards itself, and EM never moves it.
     """
-    if 2 * run.state.size < len(rows):
+    if 2 * run.state.size < len(rows := objective.rows):
         return np.empty((0, *run.state.shape))
-    memberships = rows.posterior(objective.coefficients(run.state[None])[0])[1]
-    shares = rng.random((_SHAKES, len(rows))) < 0.5
+    memberships = objective.likelihood.posterior(objective.mixture(run.state))[1]
+    shares = rng.random((_PERTURBATIONS, len(rows))) < 0.5
     statistics = np.array([rows.accumulate(memberships * (share + 1e-3)) for share in shares])
     return objective.maximize(soften(2 * statistics, 0.1))
 
@@ -80,7 +81,7 @@ def _fit_each(objective: Objective, pieces: Floats) -> tuple[Floats, Floats]:
     """Return a component for each piece, and the log-likelihood of its rows with their labels."""
     states = objective.maximize(soften(pieces)[None])[0]
     theta, sizes = states[:, 1:].copy(), pieces[:, 0]
-    fit = np.vecdot(objective.family.coefficients(theta, objective.rows.layout), pieces)
+    fit = objective.likelihood.score(theta, pieces)
     return states, fit + sizes * (states[:, 0] - np.log(objective.rows.total_weight))
 
 

@@ -12,16 +12,17 @@ from bayesdir.arrays import Floats, Ints
 from bayesdir.em.loop import Run, climb
 from bayesdir.em.objective import Objective
 from bayesdir.em.polish import polish
-from bayesdir.em.refine import rearrangements, relocations, shaken
+from bayesdir.em.refine import perturbations, rearrangements, relocations
 from bayesdir.em.starts import Points, first_statistics, random_statistics
 from bayesdir.em.subsample import subsample
 from bayesdir.families import Rows
 from bayesdir.families.base import Values
 
 STARTS = 9
-_FIRST_ROWS, _ROWS_PER_COMPONENT = 1024, 200
+SAMPLING_ERROR = 5.0  # in log-likelihood: how far a sample can misjudge two optima
+_FIRST_ROWS, _ROWS_PER_COMPONENT = 1024, 200  # enough to see a component of a few percent
 _LARGER_SAMPLES = ((8, True), (32, False))  # times the first sample, and whether to rearrange
-_PATIENT_SECONDS = 0.8
+_PATIENT_SECONDS = 0.8  # by the cost model: what a contested optimum may add to a fit
 _RACE_CYCLES, _MOST_REARRANGEMENTS, _FINALISTS = 40, 30, 3
 # In log-likelihood: how near its optimum a racing run gets, and two must be to be one, or rivals.
 _RACE_TOLERANCE, _SAME, _CLOSE = 0.02, 0.15, 8.0
@@ -37,34 +38,32 @@ class Search:
 
 
 def search(
-    objective: Objective,
-    rows: Rows,
-    values: Values,
-    k: int,
-    rng: np.random.Generator,
-    starts: int = STARTS,
+    objective: Objective, values: Values, k: int, rng: np.random.Generator, starts: int = STARTS
 ) -> Search:
-    """Find the best k-component mixture of `rows`, which were prepared from `values`."""
+    """Find the best k-component mixture of the objective's rows, whose table is `values`."""
+    rows = objective.rows
     if k == 1:
         state = objective.maximize(rows.accumulate(np.ones((1, len(rows))))[None])[0]
         return Search([polish(objective, state)], 1, 1)
 
     size = max(_FIRST_ROWS, _ROWS_PER_COMPONENT * k)
-    stage = _Stage.of(objective, rows, values, size, rng)
+    stage = _Stage.of(objective, values, size, rng)
     statistics, copies = _unique(first_statistics(stage.rows, stage.points, k, starts, rng))
     first = stage.race(stage.objective.maximize(statistics))
     runs = stage.refine(first, rng, starts if stage.rows is rows else 0)
     reached = int(copies @ [stage.same(run, runs[0]) for run in first])
 
     if stage.rows is not rows:
-        density = rows.densities(objective.coefficients(runs[0].state[None])[0])
+        density = objective.likelihood.densities(objective.mixture(runs[0].state))
     for growth, rearranging in _LARGER_SAMPLES:
         if stage.rows is rows:
             break
-        finalists = _distinct(runs, stage.unit, 11 + objective.family.size)[: _FINALISTS + 1]
-        stage = _Stage.of(objective, rows, values, growth * size, rng, density)
-        heirs = stage.race(np.stack([run.state for run in finalists]))
-        runs = stage.refine(heirs, rng, starts) if rearranging else _ranked(heirs)
+        # On a small sample a spare component gains about `size` by chance.
+        margin = 2 * SAMPLING_ERROR + objective.family.size
+        rivals = _distinct(runs, stage.unit, margin)[: _FINALISTS + 1]
+        stage = _Stage.of(objective, values, growth * size, rng, density)
+        heirs = stage.race(np.stack([run.state for run in rivals]))
+        runs = stage.refine(heirs, rng, starts) if rearranging else ranked(heirs)
         reached *= stage.same(heirs[0], runs[0])
     return Search(_finish(objective, stage, runs), starts, reached)
 
@@ -74,17 +73,20 @@ class _Stage:
     """The objective on one sample of the rows, or on all. `index` is None for all."""
 
     objective: Objective
-    rows: Rows
     values: Values
     index: Ints | None
 
     @classmethod
     def of(
-        cls, objective: Objective, rows: Rows, values: Values, size: int,
+        cls, objective: Objective, values: Values, size: int,
         rng: np.random.Generator, density: Floats | None = None,
     ) -> "_Stage":  # fmt: skip
-        index, sample = subsample(rows, size, rng, density)
-        return cls(objective.on(sample), sample, values, index)
+        index, sample = subsample(objective.rows, size, rng, density)
+        return cls(objective.on(sample), values, index)
+
+    @property
+    def rows(self) -> Rows:
+        return self.objective.rows
 
     @cached_property
     def points(self) -> Points:
@@ -116,17 +118,20 @@ class _Stage:
         Where other optima come close, some component is barely needed and could settle in many
         places. Those are then tried too, with a patience that grows with `starts`.
         """
-        runs, k = _ranked(runs), len(runs[0].state)
-        arguments = (self.objective, self.rows, self.points)
+        runs, k = ranked(runs), len(runs[0].state)
+        arguments = (self.objective, self.points)
         patience = waited = 0
         for turn in range(_MOST_REARRANGEMENTS):
             best = runs[0]
-            states = [rearrangements(*arguments, best, rng), shaken(*arguments[:2], best, rng)]
+            states = [
+                rearrangements(*arguments, best, rng),
+                perturbations(self.objective, best, rng),
+            ]
             if patience:
                 fresh = random_statistics(self.rows, self.points, k, STARTS, rng)
                 states += [self.objective.maximize(fresh), relocations(*arguments, best, rng)]
             to_beat = -np.inf if best.collapsed else best.value
-            runs = _ranked(runs + self.race(np.concatenate(states), to_beat))
+            runs = ranked(runs + self.race(np.concatenate(states), to_beat))
             waited = waited + 1 if runs[0].collapsed or self.same(runs[0], best) else 0
             close = runs[0].collapsed or len(_distinct(runs, self.unit, _CLOSE)) > 2
             affordable = (turn + 1) * k * self._turn_seconds < _PATIENT_SECONDS
@@ -136,22 +141,28 @@ class _Stage:
         return runs
 
 
-def _ranked(runs: list[Run]) -> list[Run]:
+def ranked(runs: list[Run]) -> list[Run]:
+    """Return the runs, best first."""
     return sorted(runs, key=lambda run: run.rank)
+
+
+def finalists(runs: list[Run], unit: float, margin: float) -> list[Run]:
+    """Return the few ranked runs that could still win, if their values are `margin` out."""
+    return _distinct(runs, unit, margin)[:_FINALISTS]
 
 
 def _finish(objective: Objective, stage: _Stage, runs: list[Run]) -> list[Run]:
     """Polish the leading runs on all rows, and more of them for as long as those collapse."""
     whole = stage.index is None
-    finalists = _distinct(runs, stage.unit, 1.0 if whole else 5.0)[:_FINALISTS]
+    wanted = len(finalists(runs, stage.unit, 1.0 if whole else SAMPLING_ERROR))
     waiting, polished = _distinct(runs, stage.unit, np.inf), list[Run]()
-    while waiting and (len(polished) < len(finalists) or polished[0].collapsed):
+    while waiting and (len(polished) < wanted or polished[0].collapsed):
         before = waiting.pop(0)
         run = polish(objective, before.state, None if whole else stage.objective)
         run.trace[:0] = before.trace[:-1] if whole else []
-        polished = _ranked([*polished, run])
+        polished = ranked([*polished, run])
     lesser = [run for run in waiting if whole and run.value < polished[0].value]
-    return _distinct(_ranked(polished + lesser), objective.rows.unit, np.inf)
+    return _distinct(ranked(polished + lesser), objective.rows.unit, np.inf)
 
 
 def _unique(statistics: Floats) -> tuple[Floats, Ints]:

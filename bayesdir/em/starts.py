@@ -11,7 +11,7 @@ from bayesdir.arrays import Floats
 from bayesdir.families import Rows
 from bayesdir.special.jit import kernel
 
-_LLOYD_STEPS = 3
+_LLOYD_STEPS = 3  # EM takes over from there
 _MOST_DENSE_CELLS = 2_000_000
 
 
@@ -97,17 +97,16 @@ def _draw_far(distances: Floats, weights: Floats, uniforms: Floats) -> Any:
     return chosen
 
 
-def _nearest_centre(points: Points, centres: Floats) -> Floats:
-    """Return coefficients under which the pass gives each point to its nearest centre."""
-    sharpness = 1e9 / (points.norms.max() + 1e-300)
-    offsets = -np.vecdot(centres, centres)[..., None] / 2
-    return sharpness * np.concatenate([offsets, centres], axis=-1)
+def _nearest_centre(points: Points, centres: Floats) -> tuple[Floats, Floats]:
+    """Return a mixture so sharp that the pass gives each point to its nearest centre."""
+    sharp = 1e9 / (points.norms.max() + 1e-300) * centres
+    return np.concatenate([0 * sharp[..., :1], sharp], axis=-1), -np.vecdot(sharp, centres) / 2
 
 
 def k_means(points: Points, centres: Floats) -> Floats:
     """Improve (count, k, axes) centres by a few of Lloyd's steps."""
     for _ in range(_LLOYD_STEPS):
-        sums = points.rows.expect(_nearest_centre(points, centres))[1]
+        sums = points.rows.expect(*_nearest_centre(points, centres))[1]
         centres = (sums[..., 1:] + 1e-12 * centres) / (sums[..., :1] + 1e-12)
     return centres
 
@@ -122,7 +121,7 @@ def fuzzy_c_means(points: Points, centres: Floats, steps: int = 8) -> Floats:
 
 def partition(points: Points, centres: Floats) -> Floats:
     """Return (k, rows) memberships that give each point to its nearest centre."""
-    return points.rows.posterior(_nearest_centre(points, centres))[1]
+    return points.rows.posterior(*_nearest_centre(points, centres))[1]
 
 
 def first_statistics(

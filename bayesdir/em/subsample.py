@@ -31,4 +31,4 @@ def subsample(
     each = (rows.total_weight - rows.weights[kept].sum()) / times.sum()
     index, weights = np.append(drawn[fresh], kept), np.append(each * times, rows.weights[kept])
     unit = rows.unit if len(kept) else each
-    return index, replace(rows.take(index, weights, unit), thinning=each / unit)
+    return index, replace(rows.take(index, weights), unit=unit, thinning=each / unit)

@@ -11,6 +11,7 @@ from bayesdir.arrays import Bools, Floats
 from bayesdir.errors import DataError
 from bayesdir.families.rows import Rows
 from bayesdir.special.differences import jacobian
+from bayesdir.special.newton import Derivatives
 from bayesdir.tables import Kind, Table
 
 type Values = Any  # a (rows, parts) array, or a sparse matrix of counts
@@ -41,6 +42,7 @@ class Family(ABC):
     dims: ClassVar[dict[str, tuple[str, ...]]]  # the axes of each parameter after "component"
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # of EM's estimates of theta
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # where float64 holds the density
+    conjugate: ClassVar[bool] = False  # whether `conditional` is exact
     prior: Any
     size: int
     fewest_rows: float = 2.5  # a component with less weight cannot be estimated
@@ -55,6 +57,22 @@ class Family(ABC):
             )
         self.prior = self.default_prior(table) if prior is None else prior
         self.flat = False
+
+    @classmethod
+    def bind(cls, table: Table, prior: Any = None, **options: Any) -> "Family":
+        """Return the family for a table. One that takes options, such as `zeros`, overrides it."""
+        if options:
+            name, value = next(iter(options.items()))
+            raise DataError(f"The {cls.name} family does not take {name}={value!r}.")
+        return cls(table, prior)
+
+    def carried(self) -> dict[str, Any]:
+        """Return the options that make `bind` give this family again, whatever the defaults."""
+        return {}
+
+    def for_rows(self, table: Table) -> "Family":
+        """Return the family for a refit on some of the rows. It keeps its law and its prior."""
+        return self
 
     def without_prior(self) -> Self:
         """Return the same family under a flat prior, for maximum likelihood."""
@@ -128,6 +146,10 @@ class Family(ABC):
     def conditional(self, statistics: Floats, layout: Any) -> Conditional:
         """Return the posterior given the statistics. It must depend on nothing else."""
 
+    def derivatives(self, theta: Floats, statistics: Floats, layout: Any) -> Derivatives:
+        """Return `log_posterior` with a positive definite curvature. Unused if `conjugate`."""
+        raise NotImplementedError
+
     def log_posterior(
         self, theta: Floats, statistics: Floats, layout: Any
     ) -> tuple[Floats, Floats]:
@@ -157,9 +179,9 @@ class Family(ABC):
         """Say which components have a precision on its way to infinity."""
         return self.log_precision(theta) > np.log(1e11)
 
-    def at_zero(self, statistics: Floats, layout: Any) -> Bools | None:
+    def at_zero(self, statistics: Floats, layout: Any) -> Bools:
         """Say which parts, (batch, parts), never occur in each component, where that can be."""
-        return None
+        return np.zeros((len(statistics), len(self.parts)), dtype=bool)
 
     def relevance(self, theta: Floats) -> Floats | float:
         """Weigh the coordinates by how much the likelihood still cares about them."""
@@ -202,6 +224,12 @@ class Family(ABC):
     def law(self) -> str:
         """What the density is a density of. Scores compare only where this is equal."""
         return self.kind
+
+    @property
+    def title(self) -> str:
+        """The name as prose has it."""
+        name = self.name.replace("dirichlet_multinomial", "dirichlet-multinomial")
+        return name.replace("_", " ").replace("dirichlet", "Dirichlet")
 
     def notes(self) -> list[str]:
         """Return what the family assumed about the table."""

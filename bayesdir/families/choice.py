@@ -1,20 +1,16 @@
 """From what the user asked for, and a table, to a family."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesdir.errors import DataError
 from bayesdir.families.base import Family
-from bayesdir.families.dirichlet import DirichletFamily, ProportionsFamily
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
 from bayesdir.families.generalized_dirichlet import GeneralizedDirichletFamily
 from bayesdir.families.multinomial import MultinomialFamily
 from bayesdir.families.normal import NormalFamily
-from bayesdir.families.rounding import Rounding
-from bayesdir.families.rows import Rows
 from bayesdir.families.zero_adjusted import ZeroAdjustedFamily
 from bayesdir.tables import Kind, Table
 
@@ -22,7 +18,7 @@ from bayesdir.tables import Kind, Table
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
     for family in (
-        DirichletFamily,
+        ZeroAdjustedFamily,  # which is the plain Dirichlet for a table without zeros
         DirichletMultinomialFamily,
         NormalFamily,
         GeneralizedDirichletFamily,
@@ -35,46 +31,39 @@ FAMILIES: dict[str, type[Family]] = {
 class FamilyChoice:
     """The settings that decide the components' law, before there is a table."""
 
-    name: str = "auto"
+    family: str | type[Family] = "auto"
     prior: Any = None
     zeros: str = "absent"
     detection_limit: ArrayLike | None = None
 
     def __post_init__(self) -> None:
-        if self.name != "auto" and self.name not in FAMILIES:
-            raise DataError(f"There is no family {self.name!r}; use auto, {', '.join(FAMILIES)}.")
+        if self.family != "auto" and self.family not in (*FAMILIES, *descendants(Family)):
+            raise DataError(f"There is no family {self.family!r}; use auto, {', '.join(FAMILIES)}.")
         if self.zeros not in ("absent", "rounded"):
             raise DataError(f"zeros must be 'absent' or 'rounded', not {self.zeros!r}.")
         if self.detection_limit is not None and self.zeros != "rounded":
             raise DataError("A detection limit applies only with zeros='rounded'.")
 
     @property
+    def _named(self) -> type[Family] | None:
+        return FAMILIES.get(self.family) if isinstance(self.family, str) else self.family
+
+    @property
     def kind(self) -> Kind | Literal["auto"]:
         """The kind of table that the family models."""
-        return "auto" if self.name == "auto" else FAMILIES[self.name].kind
+        return "auto" if self._named is None else self._named.kind
 
     def bind(self, table: Table) -> Family:
-        """Return the family for a validated table."""
+        """Return the family for a validated table. It is given the options that the user set."""
         if table.kind == "counts" and table.values.max() == 0:
             raise DataError("Every count is zero, so there is nothing to fit.")
-        suitable = (family for family in FAMILIES.values() if family.kind == table.kind)
-        family = FAMILIES.get(self.name) or next(suitable)
-        if self.zeros == "rounded":
-            if not issubclass(family, ProportionsFamily):
-                raise DataError(
-                    f"zeros='rounded' is for proportions; the {family.name} family takes zeros "
-                    "as they are."
-                )
-            return family(table, self.prior, Rounding.of(table.values, self.detection_limit))
-        if family is DirichletFamily and table.values.min() == 0:
-            return ZeroAdjustedFamily(table, self.prior)
-        return family(table, self.prior)
+        family = self._named or next(each for each in FAMILIES.values() if each.kind == table.kind)
+        options = {"detection_limit": self.detection_limit}
+        if self.zeros != "absent":
+            options = {"zeros": self.zeros} | options
+        return family.bind(table, self.prior, **{k: v for k, v in options.items() if v is not None})
 
 
-def prepare(family: Family, table: Table) -> Rows:
-    """Return the features of a table's rows."""
-    if table.weights is None:
-        return family.prepare(table.values, np.ones(table.n_rows))
-    # Weights that are shares of a histogram still come from that many distinct rows.
-    unit = min(1.0, float(table.weights[table.weights > 0].mean()))
-    return replace(family.prepare(table.values, np.ascontiguousarray(table.weights)), unit=unit)
+def descendants(*kinds: type) -> list[Any]:
+    """Return these classes and all that the running program has derived from them."""
+    return [each for kind in kinds for each in (kind, *descendants(*kind.__subclasses__()))]

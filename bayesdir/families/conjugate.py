@@ -13,6 +13,8 @@ from bayesdir.families.base import Conditional, Family
 class ConjugateFamily(Family):
     """A family with exact posterior draws and a closed-form evidence."""
 
+    conjugate = True
+
     @abstractmethod
     def draw_posterior(self, statistics: Floats, rng: np.random.Generator) -> Floats:
         """Return one draw of theta for each row of statistics."""

@@ -8,22 +8,18 @@ import numpy as np
 from bayesdir.arrays import Floats
 from bayesdir.families.base import Conditional, Family
 from bayesdir.special.gamma import HALF_LOG_TWO_PI
-from bayesdir.special.newton import Derivatives, ascend
+from bayesdir.special.newton import ascend
 
 # An M-step ends with the first Newton step that promises less than this for each row.
 _DECREMENT_PER_ROW = 0.02
 
 
 class CurvedFamily(Family):
-    """A family that supplies a rough estimate and the curvature of its log posterior."""
+    """A family that supplies a rough estimate and `derivatives`."""
 
     @abstractmethod
     def rough(self, statistics: Floats, layout: Any) -> Floats:
         """Return a moment estimate of theta, finite even for no rows."""
-
-    @abstractmethod
-    def derivatives(self, theta: Floats, statistics: Floats, layout: Any) -> Derivatives:
-        """Return `log_posterior` with a positive definite approximation to its curvature."""
 
     def maximize(self, statistics: Floats, layout: Any, start: Floats | None = None) -> Floats:
         return ascend(

@@ -11,7 +11,7 @@ from bayesdir.distributions.likelihoods import dirichlet as likelihood
 from bayesdir.errors import warn
 from bayesdir.families.alpha_priors import LogisticNormalPrior
 from bayesdir.families.alphas import AlphaFamily
-from bayesdir.families.base import Values
+from bayesdir.families.base import Family, Values
 from bayesdir.families.rounding import Rounding
 from bayesdir.families.rows import ROWS_PER_TASK, Rows
 from bayesdir.special.blocks import map_blocks
@@ -41,6 +41,17 @@ class ProportionsFamily(AlphaFamily):
         self.rounding = rounding
         super().__init__(table, prior)
 
+    @classmethod
+    def bind(cls, table: Table, prior: Any = None, **options: Any) -> Family:
+        rounding = options.pop("rounding", None)
+        if options.pop("zeros", None) and rounding is None:
+            rounding = Rounding.of(table.values, options.get("detection_limit"))
+        options.pop("detection_limit", None)
+        return super().bind(table, prior, **options) if options else cls(table, prior, rounding)
+
+    def carried(self) -> dict[str, Any]:
+        return {} if self.rounding is None else {"rounding": self.rounding}
+
     def observed(self, values: Values) -> Values:
         return values if self.rounding is None else self.rounding(values)
 
@@ -58,7 +69,7 @@ class ProportionsFamily(AlphaFamily):
     def law(self) -> str:
         if self.rounding is None or not self.rounding.replaced:
             return "proportions"
-        return f"proportions with zeros rounded to {self.rounding.limits.tolist()}"
+        return "proportions with rounded zeros"
 
     def notes(self) -> list[str]:
         if self.rounding is None or not self.rounding.replaced:

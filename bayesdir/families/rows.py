@@ -74,7 +74,7 @@ class Rows:
     def _total_base(self) -> float:
         return 0.0 if self.base is None else float(self.weights @ self.base)
 
-    def take(self, index: Ints, weights: Floats | None = None, unit: float | None = None) -> "Rows":
+    def take(self, index: Ints, weights: Floats | None = None) -> "Rows":
         """Return some of the rows, with the same layout."""
         return replace(
             self,
@@ -82,15 +82,15 @@ class Rows:
             weights=self.weights[index] if weights is None else weights,
             marks=None if self.marks is None else self.marks[index],
             base=None if self.base is None else self.base[index],
-            unit=unit or self.unit,
         )
 
-    def expect(self, coefficients: Floats) -> tuple[Floats, Floats]:
+    def expect(self, coefficients: Floats, log_weights: Floats) -> tuple[Floats, Floats]:
         """Return the log-likelihood and expected statistics of each of several mixtures.
 
-        `coefficients` is (mixtures, k, width) with the log weights added to its first column.
-        The results are (mixtures,) and (mixtures, k, width).
+        `coefficients` is (mixtures, k, width), and is used up. The results are (mixtures,) and
+        (mixtures, k, width).
         """
+        coefficients[..., 0] += log_weights
         arguments = (coefficients, *self._features, self.weights)
         if len(self.weights) <= ROWS_PER_TASK:
             value, statistics = _expect(*arguments, 0, len(self.weights))
@@ -99,21 +99,16 @@ class Rows:
             value, statistics = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
         return value + self._total_base, statistics
 
-    def posterior(self, coefficients: Floats, rows: range | None = None) -> tuple[Floats, Floats]:
+    def posterior(
+        self, coefficients: Floats, log_weights: Floats, rows: range | None = None
+    ) -> tuple[Floats, Floats]:
         """Return the log densities (n,) and memberships (k, n) under one mixture (k, width)."""
+        coefficients[:, 0] += log_weights
         first, last = (0, len(self)) if rows is None else (rows.start, rows.stop)
         density, memberships = np.empty(last - first), np.empty((len(coefficients), last - first))
         arguments = (coefficients, *self._features, density, memberships, first)
         _map_rows(_posterior, arguments, last - first)
         return density if self.base is None else density + self.base[first:last], memberships
-
-    def densities(self, coefficients: Floats) -> Floats:
-        """Return the log densities alone, without holding every row's memberships at once."""
-        out, step = np.empty(len(self)), 4 * ROWS_PER_TASK
-        for first in range(0, len(self), step):
-            some = range(first, min(first + step, len(self)))
-            out[first : some.stop] = self.posterior(coefficients, some)[0]
-        return out
 
     def accumulate(self, memberships: Floats, first: int = 0) -> Floats:
         """Return the statistics (k, width) under memberships (k, n) of the rows from `first` on."""

@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, logit, softmax
 from bayesdir.arrays import Floats
 from bayesdir.distributions.dirichlet import Dirichlet
 from bayesdir.families.alpha_priors import LogisticNormalPrior
-from bayesdir.families.base import Parameters
+from bayesdir.families.base import Family, Parameters
 from bayesdir.families.dirichlet import DirichletFamily, mean_row, rough_log_alpha
 from bayesdir.special.newton import Derivatives
 from bayesdir.tables import Table
@@ -31,6 +31,12 @@ class ZeroAdjustedFamily(DirichletFamily):
         self.optional = np.flatnonzero(zeros)
         self.zeros = int(zeros.sum())
         self.size += len(self.optional)
+
+    @classmethod
+    def bind(cls, table: Table, prior: Any = None, **options: Any) -> Family:
+        if options or table.values.min() > 0:
+            return DirichletFamily.bind(table, prior, **options)
+        return cls(table, prior)
 
     def default_prior(self, table: Table) -> LogisticNormalPrior:
         often = np.maximum(mean_row(table.values > 0, table.weights), 1e-300)

@@ -9,6 +9,7 @@ import pymc as pm
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.graphs.generalized_dirichlet import GeneralizedDirichlet, StickTransform
+from bayesdir.mcmc.draws import Sampling
 from bayesdir.seeds import generator
 
 
@@ -50,17 +51,15 @@ def _integer_seed(seed: Seed) -> int:
     return int(generator(seed).integers(2**31))
 
 
-def run_nuts(
-    model: pm.Model, seed: Seed, draws: int, tune: int, chains: int, cores: int | None
-) -> Any:
+def run_nuts(model: pm.Model, run: Sampling) -> Any:
     """Sample quietly; the caller reports on convergence."""
     return pm.sample(
-        draws,
-        tune=tune,
-        chains=chains,
-        cores=cores,
+        run.draws,
+        tune=run.tune,
+        chains=run.chains,
+        cores=run.cores,
         model=model,
-        random_seed=_integer_seed(seed),
+        random_seed=_integer_seed(run.seed),
         # Parts with no counts have long left tails, which short steps explore safely.
         target_accept=0.9,
         quiet=True,

@@ -16,14 +16,13 @@ from bayesdir.graphs.alphas import Point, from_simplex_values, from_zero_sum_val
 from bayesdir.graphs.mixture import MixtureGraph, mixture_model
 from bayesdir.graphs.step import MixtureStep
 from bayesdir.mcmc.chain import Chain
-from bayesdir.mcmc.draws import Draws, FreeVariables, Run
-from bayesdir.mcmc.survey import TUNE
-from bayesdir.mcmc.weights import WeightPrior
+from bayesdir.mcmc.draws import Draws, FreeVariables, Sampling, drawn_statistics
+from bayesdir.mcmc.state import Weights
+from bayesdir.mcmc.tuning import TUNE
+from bayesdir.progress import Progress
 from bayesdir.seeds import generator
 from bayesdir.special.blocks import available_cores
 from bayesdir.tables import Table
-
-type Progress = Callable[[float], None]  # told the share of the work that is done
 
 _NUTS_TUNE = 600
 
@@ -37,37 +36,29 @@ class _ValueTrace(NDArray):
 
 
 def sample_mixture(
-    family: Family, weights: WeightPrior, table: Table, run: Run, progress: Progress
+    family: Family, weights: Weights, table: Table, run: Sampling, progress: Progress
 ) -> Draws:
     """Sample the mixture's PyMC model, and return the draws in the moves' coordinates."""
     model = mixture_model(family, weights, table)
     graph = MixtureGraph.of(model)
     assert graph is not None
-    survey_seed, chain_seed = generator(run.seed).spawn(2)
+    search_seed, chain_seed = generator(run.seed).spawn(2)
     # Chains have a core each, and one thread also makes the draws the same on any machine size.
     with threadpool_limits(1, "blas"):
-        step = MixtureStep(model=model, seed=survey_seed, tune=run.tune or TUNE)
+        step = MixtureStep(model=model, seed=search_seed, tune=run.tune or TUNE)
         sample = _with_nuts if run.sampler == "nuts" else _with_step
-        return sample(model, graph, step, run, chain_seed, progress)
+        values, statistics = sample(model, graph, step, run, chain_seed, progress)
+    mixtures, statistics["concentration"] = graph.from_point(values)
+    return Draws(mixtures, statistics, _free_variables(model, values))
 
 
-def _cores(run: Run, worthwhile: bool) -> int:
+def _cores(run: Sampling, worthwhile: bool) -> int:
     return min(run.cores or (available_cores() if worthwhile else 1), run.chains)
 
 
-def _is_quick(step: MixtureStep) -> bool:
-    """Say whether a draw will cost less than sending it from another process."""
-    target, charts = step.target, step.survey.charts
-    if step.survey.explorer or not (
-        target.finite and len(charts) == 1 and target.pass_seconds < 4e-5
-    ):
-        return False
-    return bool(np.linalg.norm(charts[0].root, axis=1).max() < 0.25)  # then it is nearly normal
-
-
 def _with_step(
-    model: Any, graph: MixtureGraph, step: MixtureStep, run: Run, rng: Any, progress: Progress
-) -> Draws:
+    model: Any, graph: MixtureGraph, step: MixtureStep, run: Sampling, rng: Any, progress: Progress
+) -> tuple[Point, dict[str, Any]]:
     tune, target = run.tune or TUNE, step.target
     k = target.weights.k
     point = graph.to_point(np.zeros(k), np.zeros((k, target.family.size)), 1.0)  # for its shapes
@@ -91,7 +82,7 @@ def _with_step(
         if done % 20 == 0:
             progress(done / total)
 
-    cores = step.processes = _cores(run, worthwhile=not _is_quick(step))
+    cores = step.processes = _cores(run, worthwhile=not step.starts.quick)
     try:
         trace = pm.sample(
             run.draws, tune=tune, chains=run.chains, cores=cores, step=step, trace=trace,
@@ -105,20 +96,12 @@ def _with_step(
         raise
 
     values = {name: trace["posterior"][name].values for name in point}
-    statistics = {name: trace["sample_stats"][name].values for name in step.stats_dtypes_shapes}
-    return Draws(
-        *graph.from_point(values),
-        log_likelihood=statistics["table_log_likelihood"],
-        n_clusters=statistics["n_clusters"],
-        last_stick_used=statistics["last_stick_used"],
-        diverging=None,
-        free=_free_variables(model, values),
-    )
+    return values, {name: trace["sample_stats"][name].values for name in step.stats_dtypes_shapes}
 
 
 def _with_nuts(
-    model: Any, graph: MixtureGraph, step: MixtureStep, run: Run, rng: Any, progress: Progress
-) -> Draws:
+    model: Any, graph: MixtureGraph, step: MixtureStep, run: Sampling, rng: Any, progress: Progress
+) -> tuple[Point, dict[str, Any]]:
     """nutpie gives all chains of a call one starting point, so each chain is a call of its own."""
     import nutpie
 
@@ -129,7 +112,7 @@ def _with_nuts(
     target, names = step.target, compiled.shape_info[0][: len(model.value_vars)]
 
     def launch(index: int, chain_rng: np.random.Generator) -> Any:
-        state = Chain(target, step.survey, index, TUNE, chain_rng).settle()
+        state = Chain(target, step.starts, index, TUNE, chain_rng).warmed_up()
         point = graph.to_point(state.log_weights, state.theta, state.concentration)
         start = np.concatenate([point[name].ravel() for name in names])
         return nutpie.sample(
@@ -160,10 +143,8 @@ def _with_nuts(
         return np.concatenate([trace[group][name].values[:, :length] for trace in traces])
 
     values = {name: stacked("unconstrained_posterior", name) for name in names}
-    diverging = stacked("sample_stats", "diverging")
-    return Draws.labelled(
-        target, *graph.from_point(values), diverging, _free_variables(model, values), rng
-    )
+    statistics = drawn_statistics(target, graph.from_point(values)[0], rng)
+    return values, statistics | {"diverging": stacked("sample_stats", "diverging")}
 
 
 def _free_variables(model: Any, values: Point) -> FreeVariables:

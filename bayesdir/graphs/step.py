@@ -8,12 +8,13 @@ from pymc.step_methods.compound import BlockedStep
 
 from bayesdir.arrays import Seed
 from bayesdir.errors import DataError
-from bayesdir.families.choice import prepare
+from bayesdir.families import Likelihood
 from bayesdir.graphs.alphas import Point
 from bayesdir.graphs.mixture import MixtureGraph
 from bayesdir.mcmc.chain import Chain
+from bayesdir.mcmc.draws import statistics_of
 from bayesdir.mcmc.state import Target
-from bayesdir.mcmc.survey import TUNE, Survey
+from bayesdir.mcmc.tuning import TUNE
 from bayesdir.seeds import generator
 from bayesdir.special import blocks
 
@@ -40,9 +41,11 @@ class MixtureStep(BlockedStep):
         self.model = pm.modelcontext(model)
         graph = self._graph()
         self.vars = list(self.model.value_vars)
-        self.target = Target(graph.family, graph.weights, prepare(graph.family, graph.table))
+        self.target = Target(Likelihood.of(graph.family, graph.table), graph.weights)
         self.target.check_prior()
-        self.survey = Survey.of(self.target, graph.table.values, generator(seed), tune)
+        self.starts = graph.weights.tuner.search(
+            self.target, graph.table.values, generator(seed), tune
+        )
         self.rng = generator(seed)
         self._names = [variable.name for variable in self.vars]
         self._to_point = graph.to_point
@@ -61,16 +64,10 @@ class MixtureStep(BlockedStep):
         blocks.processes.set(self.processes)
         super().setup_chain(rng, tune, draws)
         index = (0, *getattr(rng.bit_generator.seed_seq, "spawn_key", ()))[-1]
-        self._chain = Chain(self.target, self.survey, index, tune, self.rng)
+        self._chain = Chain(self.target, self.starts, index, tune, self.rng)
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         """Return the chain's next draw."""
         state = self._chain.advance()
         values = self._to_point(state.log_weights, state.theta.copy(), state.concentration)
-        sticks = not self.target.finite
-        statistics = {
-            "table_log_likelihood": state.log_likelihood,
-            "n_clusters": np.count_nonzero(state.sizes) if sticks else 0,
-            "last_stick_used": sticks and state.sizes[-1] > 0,
-        }
-        return {name: values[name] for name in self._names}, [statistics]
+        return {name: values[name] for name in self._names}, [statistics_of(state)]

@@ -1,9 +1,10 @@
 """Moves on the components given the labels, all components at once."""
 
+from typing import cast
+
 import numpy as np
 
-from bayesdir.arrays import Floats, Ints
-from bayesdir.families import CurvedFamily
+from bayesdir.arrays import Floats
 from bayesdir.families.curved import Laplace
 from bayesdir.mcmc.leapfrog import trajectory
 from bayesdir.mcmc.state import State, Target
@@ -12,36 +13,33 @@ from bayesdir.special.metric import Metric
 _MANY_COORDINATES = 12  # from here on a Langevin step alone is too short
 
 
-def draw_components(target: Target, state: State, rng: np.random.Generator) -> None:
+def draw_components(target: Target, state: State, rng: np.random.Generator) -> State:
     """Draw empty components from the prior, and move the others given their rows."""
-    family = target.family
-    if not isinstance(family, CurvedFamily):
-        state.theta = family.conditional(state.statistics, target.rows.layout).draw(rng)
-        return
-    occupied, empty = np.flatnonzero(state.sizes), np.flatnonzero(state.sizes == 0)
+    family, (_, statistics, likelihood) = target.family, state.allocation
+    if family.conjugate:
+        return state.changed(theta=likelihood.conditional(statistics).draw(rng))
+    theta, occupied = state.theta.copy(), np.flatnonzero(state.allocation.sizes)
+    empty = np.flatnonzero(state.allocation.sizes == 0)
     while len(empty):
-        state.theta[empty] = family.draw_prior(rng, len(empty))
-        empty = empty[~target.supports(state.theta[empty])]
-    langevin(target, family, state, occupied, rng)
-    if family.size >= _MANY_COORDINATES:
-        hamiltonian(target, family, state, occupied, rng)
+        theta[empty] = family.draw_prior(rng, len(empty))
+        empty = empty[~target.supports(theta[empty])]
+    for move in (langevin, hamiltonian)[: 1 + (family.size >= _MANY_COORDINATES)]:
+        theta[occupied] = move(target, theta[occupied], statistics[occupied], rng)
+    return state.changed(theta=theta)
 
 
-def langevin(
-    target: Target, family: CurvedFamily, state: State, slots: Ints, rng: np.random.Generator
-) -> float:
+def langevin(target: Target, theta: Floats, statistics: Floats, rng: np.random.Generator) -> Floats:
     """Propose part of a Newton step, plus noise shaped by the local curvature.
 
     The whole step is an independent draw for a normal posterior. The curvature follows the
     point, so this also walks the funnel of a component on one or two rows.
     """
-    theta, statistics = state.theta[slots], state.statistics[slots]
-    longest = 1.0 if family.size < _MANY_COORDINATES else 0.3
-    drift = longest * np.exp(np.minimum(rng.uniform(-2.5, 1.0, (len(slots), 1)), 0))
+    longest = 1.0 if theta.shape[1] < _MANY_COORDINATES else 0.3
+    drift = longest * np.exp(np.minimum(rng.uniform(-2.5, 1.0, (len(theta), 1)), 0))
     noise_scale = np.sqrt(drift * (2 - drift))
 
     def local(point: Floats) -> tuple[Floats, Floats, Metric]:
-        here = family.derivatives(point, statistics, target.rows.layout)
+        here = target.likelihood.derivatives(point, statistics)
         metric = here.metric()
         return here.value, drift * metric.whiten(here.gradient), metric
 
@@ -53,39 +51,30 @@ def langevin(
         proposal[~inside] = theta[~inside]
         new_height, push, back = local(proposal)
         reverse = (back.standardize(theta - proposal) - push) / noise_scale
-        volume = back.log_determinant(len(slots)) - metric.log_determinant(len(slots))
+        volume = back.log_determinant(len(theta)) - metric.log_determinant(len(theta))
         spread = np.vecdot(noise, noise) - np.vecdot(reverse, reverse)
         log_ratio = new_height - height + (volume + spread) / 2
-    return _settle(state, slots, proposal, np.where(inside, log_ratio, -np.inf), rng)
+    return _either(theta, proposal, np.where(inside, log_ratio, -np.inf), rng)
 
 
 def hamiltonian(
-    target: Target, family: CurvedFamily, state: State, slots: Ints, rng: np.random.Generator
-) -> float:
+    target: Target, theta: Floats, statistics: Floats, rng: np.random.Generator
+) -> Floats:
     """Run a trajectory for each component, whitened by a curvature that only its rows decide."""
-    theta, statistics, layout = state.theta[slots], state.statistics[slots], target.rows.layout
-    metric = Laplace(family, statistics, layout).metric
+    metric = cast(Laplace, target.likelihood.conditional(statistics)).metric
 
     def density(white: Floats) -> tuple[Floats, Floats]:
         point = theta + metric.colour(white)
-        inside = target.supports(point)
-        value, slope = family.log_posterior(
-            np.where(inside[:, None], point, theta), statistics, layout
-        )
-        return np.where(inside, value, np.nan), metric.whiten(slope) * np.where(inside, 1, np.nan)[
-            :, None
-        ]
+        inside = target.supports(point)[:, None]
+        value, slope = target.likelihood.log_posterior(np.where(inside, point, theta), statistics)
+        return np.where(inside[:, 0], value, np.nan), np.where(inside, metric.whiten(slope), np.nan)
 
-    step = 1.5 * family.size**-0.25 * np.exp(rng.uniform(-1.0, 0.1, (len(slots), 1)))
+    step = 1.5 * theta.shape[1] ** -0.25 * np.exp(rng.uniform(-1.0, 0.1, (len(theta), 1)))
     end, _, log_ratio = trajectory(density, np.zeros(theta.shape), step, 5, rng)
     with np.errstate(all="ignore"):
-        return _settle(state, slots, theta + metric.colour(end), log_ratio, rng)
+        return _either(theta, theta + metric.colour(end), log_ratio, rng)
 
 
-def _settle(
-    state: State, slots: Ints, proposal: Floats, log_ratio: Floats, rng: np.random.Generator
-) -> float:
-    """Accept or reject each component on its own, and return the share accepted."""
-    accepted = log_ratio > -rng.standard_exponential(len(slots))
-    state.theta[slots[accepted]] = proposal[accepted]
-    return float(accepted.mean())
+def _either(theta: Floats, proposal: Floats, log_ratio: Floats, rng: np.random.Generator) -> Floats:
+    """Accept or reject each component on its own."""
+    return np.where((log_ratio > -rng.standard_exponential(len(theta)))[:, None], proposal, theta)

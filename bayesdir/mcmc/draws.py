@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from bayesdir.arrays import Bools, Floats, Ints, Seed
+from bayesdir.arrays import Floats, Seed
 from bayesdir.errors import DataError
 from bayesdir.mcmc.labels import draw_labels
 from bayesdir.mcmc.state import State, Target
+from bayesdir.tables import limits
 
 # The PyMC model's own variables by name: the labels along each of their axes, and their draws.
 type FreeVariables = dict[str, tuple[dict[str, list], Floats]]
 
 
 @dataclass(frozen=True)
-class Run:
+class Sampling:
     """The settings of one call to a sampler."""
 
     seed: Seed = 0
@@ -26,6 +29,7 @@ class Run:
     tune: int | None = None
 
     def __post_init__(self) -> None:
+        limits.check_draws(self.draws, self.chains)
         if self.sampler not in ("auto", "nuts"):
             raise DataError(f"sampler must be 'auto' or 'nuts', not {self.sampler!r}.")
         for name, value in (("cores", self.cores), ("tune", self.tune)):
@@ -33,39 +37,29 @@ class Run:
                 raise DataError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
-@dataclass(frozen=True)
-class Draws:
-    """Draws in the moves' coordinates. Every array starts with the axes (chain, draw)."""
+REFIT = Sampling(draws=150, tune=100, chains=1, cores=1)  # enough to score some held-out rows
 
-    log_weights: Floats
-    theta: Floats
-    concentration: Floats
-    log_likelihood: Floats
-    n_clusters: Ints
-    last_stick_used: Bools
-    diverging: Bools | None
+
+class Draws(NamedTuple):
+    """Mixtures (chain, draw, k, 1 + size), numbers about each draw, and PyMC's own variables."""
+
+    mixtures: Floats
+    statistics: dict[str, Any]
     free: FreeVariables
 
-    @classmethod
-    def labelled(
-        cls,
-        target: Target,
-        log_weights: Floats,
-        theta: Floats,
-        concentration: Floats,
-        diverging: Bools,
-        free: FreeVariables,
-        rng: np.random.Generator,
-    ) -> "Draws":
-        """Complete draws that came without labels, by drawing labels for each."""
-        shape = concentration.shape
-        log_likelihood, sizes = np.empty(shape), np.empty(log_weights.shape)
-        for at in np.ndindex(shape):
-            state = State.unlabelled(log_weights[at], theta[at], float(concentration[at]))
-            draw_labels(target, state, rng)
-            log_likelihood[at], sizes[at] = state.log_likelihood, state.sizes
-        occupied = sizes > 0
-        return cls(
-            log_weights, theta, concentration, log_likelihood, occupied.sum(axis=-1),
-            occupied[..., -1], diverging, free,
-        )  # fmt: skip
+
+def statistics_of(state: State) -> dict[str, Any]:
+    """Return what is recorded of a draw. Where the labels are summed out there are no clusters."""
+    sizes = state.allocation.sizes if state.allocation else (0,)
+    return {
+        "table_log_likelihood": state.log_likelihood,
+        "n_clusters": np.count_nonzero(sizes),
+        "last_stick_used": sizes[-1] > 0,
+    }
+
+
+def drawn_statistics(target: Target, mixtures: Floats, rng: np.random.Generator) -> dict[str, Any]:
+    """Return the same, (chain, draw), for draws that came without labels."""
+    states = (State(each[:, 0], each[:, 1:], np.nan) for each in np.concatenate(mixtures))
+    records = pd.DataFrame(statistics_of(draw_labels(target, state, rng)) for state in states)
+    return {name: records[name].to_numpy().reshape(mixtures.shape[:2]) for name in records}

@@ -3,33 +3,35 @@
 import numpy as np
 
 from bayesdir.arrays import Floats, Ints
-from bayesdir.mcmc.state import State, Target
+from bayesdir.mcmc.state import Allocation, State, Target
 from bayesdir.special.jit import vector_kernel
 
 
-def memberships_of(target: Target, state: State) -> tuple[Floats, Floats]:
-    """Return the rows' log densities (rows,) and memberships (k, rows)."""
-    coefficients = target.family.coefficients(state.theta, target.rows.layout)
-    coefficients[:, 0] += state.log_weights
-    return target.rows.posterior(coefficients)
-
-
-def draw_labels(target: Target, state: State, rng: np.random.Generator) -> None:
+def draw_labels(target: Target, state: State, rng: np.random.Generator) -> State:
     """Draw every row's label given the weights and components."""
-    density, memberships = memberships_of(target, state)
-    set_labels(target, state, pick(memberships, rng.random(len(density))))
-    state.log_likelihood = float(density.sum())
+    density, memberships = target.likelihood.posterior(state.mixture)
+    return with_labels(target, state, memberships, float(density.sum()), rng)
 
 
-def set_labels(target: Target, state: State, labels: Ints) -> None:
-    """Give the state these labels, with their statistics."""
-    state.labels, state.labelled = labels, True
-    state.statistics = target.rows.tally(labels, target.weights.k)
+def labelled(target: Target, state: State, rng: np.random.Generator) -> State:
+    """Return the state if it has labels, and otherwise draw them."""
+    return state if state.allocation else draw_labels(target, state, rng)
 
 
-def draw_weights(target: Target, state: State, rng: np.random.Generator) -> None:
+def with_labels(
+    target: Target, state: State, memberships: Floats, likelihood: float, rng: np.random.Generator
+) -> State:
+    """Draw the labels from the state's memberships, which came with this log-likelihood."""
+    labels = pick(memberships, rng.random(len(target.rows)))
+    completed = target.likelihood.completed(state.theta, labels, rng)
+    allocation = Allocation.of(completed, labels, target.weights.k)
+    return state._replace(allocation=allocation, log_likelihood=likelihood)
+
+
+def draw_weights(target: Target, state: State, rng: np.random.Generator) -> State:
     """Draw the weights given the labels."""
-    state.log_weights = target.weights.draw(state.sizes, state.concentration, rng)
+    drawn = target.weights.draw(state.allocation.sizes, state.concentration, rng)
+    return state.changed(log_weights=drawn)
 
 
 @vector_kernel

@@ -8,76 +8,73 @@ cluster joins the first's. The weights and the empty components must be redrawn 
 import numpy as np
 
 from bayesdir.arrays import Bools, Floats, Ints
-from bayesdir.em.objective import Objective
-from bayesdir.families import Rows
-from bayesdir.mcmc.labels import pick, set_labels
-from bayesdir.mcmc.state import State, Target
+from bayesdir.em.objective import Objective, join
+from bayesdir.families import Likelihood
+from bayesdir.mcmc.labels import pick
+from bayesdir.mcmc.state import Allocation, State, Target, accept
 
 _GROWTH = 3  # each batch of rows is allocated by a fit to the batches before it
 _MOST_ROWS_TO_LAUNCH, _LAUNCH_STEPS = 1024, 5
 
 
-def split_merge(target: Target, state: State, rng: np.random.Generator) -> bool:
-    """Try one split or merge, and say whether it was accepted."""
-    count = len(state.labels)
+def split_merge(target: Target, state: State, rng: np.random.Generator) -> State:
+    """Try one split or merge."""
+    labels, count = state.allocation.labels, len(target.rows)
     if count < 2:
-        return False
+        return state
     first = int(rng.integers(count))
     second = (first + int(rng.integers(1, count))) % count
-    home, away = state.labels[first], state.labels[second]
-    if home == away and state.sizes.all():
-        return False
-    members = np.flatnonzero((state.labels == home) | (state.labels == away))
+    home, away = labels[first], labels[second]
+    if home == away and state.allocation.sizes.all():
+        return state
+    members = np.flatnonzero((labels == home) | (labels == away))
     others = rng.permutation(members[(members != first) & (members != second)])
     order = np.concatenate([[first, second], others])
     with np.errstate(all="ignore"):  # a proposal that overflows is rejected
         return (_split if home == away else _merge)(target, state, order, rng)
 
 
-def _split(target: Target, state: State, order: Ints, rng: np.random.Generator) -> bool:
-    home = state.labels[order[0]]
-    leaves, halves, log_chance = _allocate(target, target.rows.take(order), None, rng)
-    fits = target.family.conditional(
-        np.vstack([halves, state.statistics[home]]), target.rows.layout
-    )
+def _split(target: Target, state: State, order: Ints, rng: np.random.Generator) -> State:
+    labels, statistics, likelihood = state.allocation
+    home = labels[order[0]]
+    leaves, halves, log_chance = _allocate(likelihood.take(order), None, rng)
+    fits = likelihood.conditional(np.vstack([halves, statistics[home]]))
     theta = fits.draw(rng)
     theta[2] = state.theta[home]
-    if not target.supports(theta).all():
-        return False
-    slots, by_slot = _log_prior_gain(target, state, state.sizes, home, halves[1, 0])
+    slots, by_slot = _log_prior_gain(target, state, state.allocation.sizes, home, halves[1, 0])
     log_ratio = np.logaddexp.reduce(by_slot) + fits.log_weight(theta) @ [1, 1, -1] - log_chance
-    if not log_ratio > -rng.standard_exponential():
-        return False
+    if not (target.supports(theta).all() and accept(log_ratio, rng)):
+        return state
     away = slots[np.argmax(by_slot + rng.gumbel(size=len(slots)))]
-    state.labels[order[leaves]] = away
-    state.theta[[home, away]] = theta[:2]
-    set_labels(target, state, state.labels)
-    return True
+    return _moved(state, order[leaves], [home, away], theta[:2])
 
 
-def _merge(target: Target, state: State, order: Ints, rng: np.random.Generator) -> bool:
-    home, away = pair = state.labels[order[:2]]
-    halves = state.statistics[pair]
-    fits = target.family.conditional(np.vstack([halves, halves.sum(axis=0)]), target.rows.layout)
+def _merge(target: Target, state: State, order: Ints, rng: np.random.Generator) -> State:
+    labels, statistics, likelihood = state.allocation
+    home, away = pair = labels[order[:2]]
+    halves = statistics[pair]
+    fits = likelihood.conditional(np.vstack([halves, halves.sum(axis=0)]))
     theta = fits.draw(rng)
     theta[:2] = state.theta[pair]
-    if not target.supports(theta).all():
-        return False
-    sizes = state.sizes.copy()
+    sizes = state.allocation.sizes.copy()
     sizes[pair] = halves[:, 0].sum(), 0
     by_slot = _log_prior_gain(target, state, sizes, home, halves[1, 0])[1]
     margin = rng.standard_exponential() - np.logaddexp.reduce(by_slot)
     margin -= fits.log_weight(theta) @ [1, 1, -1]
     # The chance of proposing the present split is at most one, so most merges fail without it.
-    if not margin > 0:
-        return False
-    leaves = state.labels[order] == away
-    if not margin + _allocate(target, target.rows.take(order), leaves, rng)[2] > 0:
-        return False
-    state.labels[order] = home
-    state.theta[home] = theta[2]
-    set_labels(target, state, state.labels)
-    return True
+    if not (target.supports(theta).all() and margin > 0):
+        return state
+    if not margin + _allocate(likelihood.take(order), labels[order] == away, rng)[2] > 0:
+        return state
+    return _moved(state, order, [home], theta[2:])
+
+
+def _moved(state: State, rows: Ints, slots: list[int], components: Floats) -> State:
+    """Put new components in some slots, and give some rows to the last of those."""
+    labels, theta = state.allocation.labels.copy(), state.theta.copy()
+    labels[rows], theta[slots] = slots[-1], components
+    allocation = Allocation.of(state.allocation.likelihood, labels, len(theta))
+    return state.changed(theta=theta, allocation=allocation)
 
 
 def _log_prior_gain(
@@ -93,14 +90,14 @@ def _log_prior_gain(
 
 
 def _allocate(
-    target: Target, rows: Rows, leaves: Bools | None, rng: np.random.Generator
+    likelihood: Likelihood, leaves: Bools | None, rng: np.random.Generator
 ) -> tuple[Bools, Floats, float]:
     """Draw which rows follow the second, or score a given choice.
 
     Returns the choice, the statistics of the two halves and the log probability of the choice.
     Nothing but the set of rows, their order and fresh random numbers may guide it.
     """
-    family, count = target.family, len(rows)
+    rows, count = likelihood.rows, len(likelihood.rows)
     drawing = leaves is None
     leaves = np.arange(count) == 1 if leaves is None else leaves
     halves, log_chance = rows.accumulate(np.eye(2)), 0.0
@@ -110,15 +107,14 @@ def _allocate(
     average = rows.accumulate(np.ones((1, min(count, _MOST_ROWS_TO_LAUNCH))))
     borrowed = average / average[0, 0] * np.exp(rng.uniform(0, 3))
     if count > 20 and rng.random() < 0.3:
-        borrowed = _launch(target, rows, halves + borrowed, rng)
+        borrowed = _launch(likelihood, halves + borrowed, rng)
 
     theta, start = None, 2
     while start < count:
         batch = range(start, min(_GROWTH * start, count))
-        theta = family.maximize(halves + borrowed, rows.layout, theta)
-        coefficients = family.coefficients(theta, rows.layout)
-        coefficients[:, 0] += np.log(halves[:, 0] + borrowed[:, 0] * (len(borrowed) - 1))
-        chances = rows.posterior(coefficients, batch)[1]
+        theta = likelihood.maximize(halves + borrowed, theta)
+        sizes = halves[:, 0] + borrowed[:, 0] * (len(borrowed) - 1)
+        chances = likelihood.posterior(join(np.log(sizes), theta), batch)[1]
         if drawing:
             leaves[batch.start : batch.stop] = pick(chances, rng.random(len(batch)))
         follows = leaves[batch.start : batch.stop]
@@ -128,9 +124,9 @@ def _allocate(
     return leaves, halves, float(log_chance)
 
 
-def _launch(target: Target, rows: Rows, halves: Floats, rng: np.random.Generator) -> Floats:
+def _launch(likelihood: Likelihood, halves: Floats, rng: np.random.Generator) -> Floats:
     """Return the statistics of a two-component EM fit from the two rows, scaled down at random."""
-    objective = Objective(target.family, rows.take(np.arange(min(len(rows), _MOST_ROWS_TO_LAUNCH))))
+    objective = Objective(likelihood.take(np.arange(len(likelihood.rows))[:_MOST_ROWS_TO_LAUNCH]))
     statistics, states = halves[None], None
     for _ in range(_LAUNCH_STEPS):
         states = objective.maximize(statistics, states)

@@ -1,63 +1,69 @@
 """Where the chains start."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from bayesdir.arrays import Floats
+from bayesdir.em.loop import Run
 from bayesdir.em.objective import log_shares
-from bayesdir.mcmc.chart import Chart, mode_objective, put
 from bayesdir.mcmc.components import draw_components
-from bayesdir.mcmc.labels import draw_labels, draw_weights, set_labels
-from bayesdir.mcmc.state import State, Target
+from bayesdir.mcmc.labels import draw_labels, draw_weights
+from bayesdir.mcmc.modes import Mode, mode_near
+from bayesdir.mcmc.state import Allocation, State, Target
 
-_OVERDISPERSION = 2.0
-
-
-def first_state(
-    target: Target, modes: list[Floats], charts: list[Chart], chain: int, rng: np.random.Generator
-) -> State:
-    """Start every fourth chain from a random partition, and the others widely around the modes."""
-    if chain % 4 == 3 or not modes:
-        most = 2 * max((len(mode) for mode in modes), default=2)
-        clusters = target.weights.k if target.finite else min(most, target.weights.k)
-        return _from_labels(target, rng.integers(clusters, size=len(target.rows)), rng)
-    mode = modes[(chain - chain // 4) % len(modes)]
-    chart = next((chart for chart in charts if chart.centre is mode), None)
-    return near(target, mode, chart, _OVERDISPERSION, rng)
+_MOST_OPTIMA = 3
+_OVERDISPERSION = 2.0  # in posterior standard deviations, so that R-hat means something
 
 
-def near(
-    target: Target, mode: Floats, chart: Chart | None, spread: float, rng: np.random.Generator
-) -> State:
-    """Return a labelled state, `spread` standard deviations around a mode if it has a chart."""
-    k, slots = target.weights.k, np.arange(len(mode))
-    log_weights = np.full(k, -700.0)
-    log_weights[slots] = log_shares(mode[None, :, 0].copy())[0]
-    theta = np.resize(mode[:, 1:], (k, target.family.size))
-    state = State.unlabelled(log_weights, theta, target.weights.concentration)
-    if chart is not None:
-        put(state, slots, _scattered(target, chart, spread, rng))
-    draw_labels(target, state, rng)
-    return state
+class Starts(NamedTuple):
+    """What the chains share: EM's optima, best first, their modes, and any learned proposal."""
+
+    optima: tuple[Floats, ...] = ()
+    modes: tuple[Mode, ...] = ()
+    learner: Any = None
+    quick: bool = False  # whether a draw will cost less than sending it from another process
+
+    @classmethod
+    def at(cls, target: Target, runs: list[Run], most: int, rng: np.random.Generator) -> "Starts":
+        """Keep the first distinct optima, and approximate the posterior at `most` of them."""
+        optima: tuple[Floats, ...] = ()
+        modes: tuple[Mode, ...] = ()
+        for run in runs[: 3 * _MOST_OPTIMA]:
+            if len(optima) == _MOST_OPTIMA or any(mode.covers(run.state) for mode in modes):
+                continue
+            mode = mode_near(target, run.state, modes, rng) if len(modes) < most else None
+            if mode and mode not in modes:
+                optima, modes = (*optima, mode.centre), (*modes, mode)
+            elif not (mode or run.collapsed):
+                optima += (run.state,)
+        return cls(optima, modes)
+
+    def first_state(self, target: Target, chain: int, rng: np.random.Generator) -> State:
+        """Start every fourth chain from a random partition, and the rest around the optima."""
+        if chain % 4 == 3 or not self.optima:
+            clusters = 2 * max(map(len, self.optima), default=len(target.rows))
+            return random_state(target, min(clusters, target.weights.k), rng)
+        centre = self.optima[(chain - chain // 4) % len(self.optima)]
+        mode = next((mode for mode in self.modes if mode.centre is centre), None)
+        return near(target, mode.scattered(target, _OVERDISPERSION, rng) if mode else centre, rng)
 
 
-def _scattered(target: Target, chart: Chart, spread: float, rng: np.random.Generator) -> Floats:
-    """Draw around a mode, but not off a cliff that its curvature gives no sign of."""
-    white, objective = rng.standard_normal(chart.dimension), mode_objective(target)
-    lowest = objective.expect(chart.centre[None])[0][0] - 2 * spread**2 * (white @ white) - 10
-    for point in chart.place(spread * 0.5 ** np.arange(6)[:, None] * white):
-        if target.supports(point[:, 1:]).all() and objective.expect(point[None])[0][0] > lowest:
-            return point
-    return chart.centre
+def near(target: Target, mixture: Floats, rng: np.random.Generator) -> State:
+    """Return a labelled state with these components. Any others have no weight to speak of."""
+    log_weights = np.full(target.weights.k, -700.0)
+    log_weights[: len(mixture)] = log_shares(mixture[None, :, 0].copy())[0]
+    theta = np.resize(mixture[:, 1:], (target.weights.k, target.family.size))
+    return draw_labels(target, State(log_weights, theta, target.weights.concentration), rng)
 
 
-def _from_labels(target: Target, labels: np.ndarray, rng: np.random.Generator) -> State:
+def random_state(target: Target, clusters: int, rng: np.random.Generator) -> State:
+    """Return a labelled state that is fitted to a random partition."""
     k, family = target.weights.k, target.family
-    state = State.unlabelled(np.zeros(k), np.zeros((k, family.size)), target.weights.concentration)
-    set_labels(target, state, labels)
-    state.theta = np.clip(
-        family.conditional(state.statistics, target.rows.layout).draw(rng), *family.bounds
-    ).clip(max=family.support[1] - 1)
-    draw_weights(target, state, rng)
-    draw_components(target, state, rng)
-    draw_labels(target, state, rng)
-    return state
+    labels = rng.integers(clusters, size=len(target.rows))
+    allocation = Allocation.of(target.likelihood, labels, k)
+    theta = target.likelihood.conditional(allocation.statistics).draw(rng)
+    theta = np.clip(theta, *family.bounds).clip(max=family.support[1] - 1)
+    state = State(np.zeros(k), theta, target.weights.concentration, allocation)
+    state = draw_weights(target, state, rng)
+    return draw_labels(target, draw_components(target, state, rng), rng)

@@ -1,27 +1,120 @@
 """The posterior that the moves share, and a chain's place in it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from bayesdir.arrays import Bools, Floats, Ints
+from bayesdir.em.objective import Objective, PointWeights, join
 from bayesdir.errors import DataError
-from bayesdir.families import Family, Rows
-from bayesdir.mcmc.weights import DirichletWeights, WeightPrior
+from bayesdir.families import Family, Likelihood, Rows
+
+
+class Allocation(NamedTuple):
+    """Each row's label, and the labels' statistics (k, width) in a completed likelihood."""
+
+    labels: Ints
+    statistics: Floats
+    likelihood: Likelihood
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, labels: Ints, k: int) -> "Allocation":
+        return cls(labels, likelihood.rows.tally(labels, k), likelihood)
+
+    @property
+    def sizes(self) -> Floats:
+        """The number of rows with each label."""
+        return self.statistics[:, 0]
+
+
+class State(NamedTuple):
+    """ln weights (k,), coordinates (k, size) and the concentration of the weights' prior.
+
+    A move returns a new state with only what it knows: one that sums the labels out leaves no
+    `allocation`, and one that conditions on them no `log_likelihood`.
+    """
+
+    log_weights: Floats
+    theta: Floats
+    concentration: float
+    allocation: Any = None
+    log_likelihood: float = np.nan
+
+    @property
+    def mixture(self) -> Floats:
+        """The state as EM holds one: (k, 1 + size), the ln weight first."""
+        return join(self.log_weights, self.theta)
+
+    def changed(self, **changes: Any) -> "State":
+        """Return the state after a move that keeps, or is given, the labels."""
+        return self._replace(log_likelihood=np.nan, **changes)
+
+
+@dataclass(frozen=True)
+class Weights(ABC):
+    """A prior on k weights, with the moves and the `tuner` that suit it."""
+
+    k: int
+    concentration: float = 1.0
+    learned: bool = False  # then the concentration is Gamma(1, 1), and the field is its start
+    tuner: ClassVar[Any]
+
+    @property
+    @abstractmethod
+    def rule(self) -> PointWeights:
+        """The M-step that leads to the posterior's modes in the moves' coordinates."""
+
+    @abstractmethod
+    def exponents(self, concentration: float) -> tuple[Floats, Floats]:
+        """Return a and b: the log ratios have density prod_j w_j^a_j / (w_j + ... + w_last)^b_j."""
+
+    @abstractmethod
+    def within(self, slots: Ints, state: State) -> PointWeights:
+        """Return the prior of the ratios of some weights, given their sum and the others."""
+
+    @abstractmethod
+    def log_labels(self, sizes: Floats, concentration: float) -> Floats:
+        """Return ln P(labels | concentration) for each row of sizes (batch, k)."""
+
+    @abstractmethod
+    def draw(self, sizes: Floats, concentration: float, rng: np.random.Generator) -> Floats:
+        """Return ln weights drawn given the labels."""
+
+    @abstractmethod
+    def visiting_order(self, rng: np.random.Generator) -> Ints:
+        """Return an order of the components in which `exponents` holds."""
+
+    @abstractmethod
+    def move(self, state: State, rng: np.random.Generator) -> State:
+        """Run this prior's own moves, with the weights integrated out."""
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """Return the prior, one statement a line."""
 
 
 @dataclass(frozen=True)
 class Target:
-    """A mixture's posterior: its components' family, its weights' prior and the rows."""
+    """A mixture's posterior."""
 
-    family: Family
-    weights: WeightPrior
-    rows: Rows
+    likelihood: Likelihood
+    weights: Weights
 
     @property
-    def finite(self) -> bool:
-        """Whether the components are exchangeable, unlike sticks."""
-        return isinstance(self.weights, DirichletWeights)
+    def family(self) -> Family:
+        return self.likelihood.family
+
+    @property
+    def rows(self) -> Rows:
+        return self.likelihood.rows
+
+    @cached_property
+    def objective(self) -> Objective:
+        """What EM climbs to find the modes."""
+        return Objective(self.likelihood, self.weights.rule)
 
     @property
     def pass_seconds(self) -> float:
@@ -40,39 +133,6 @@ class Target:
                 "This prior puts much of its mass on parameters too small or too large for "
                 "float64. Raise its `mean` or `shape` to 0.02 or more, or narrow its precision."
             )
-
-
-@dataclass
-class State:
-    """ln weights (k,), coordinates (k, size) and the concentration of the weights' prior.
-
-    `labels` (rows,) and their `statistics` (k, width) are current only while `labelled` is true.
-    A move that sums the labels out clears it, and `draw_labels` sets it again.
-    """
-
-    log_weights: Floats
-    theta: Floats
-    concentration: float
-    labels: Ints
-    statistics: Floats
-    labelled: bool = False
-    log_likelihood: float = np.nan
-
-    @classmethod
-    def unlabelled(cls, log_weights: Floats, theta: Floats, concentration: float) -> "State":
-        """Return a state whose labels are yet to be drawn."""
-        nothing = np.empty(0, dtype=np.int64)
-        return cls(log_weights.copy(), theta.copy(), concentration, nothing, np.empty((0, 0)))
-
-    @property
-    def sizes(self) -> Floats:
-        """The number of rows with each label."""
-        return self.statistics[:, 0]
-
-    @property
-    def components(self) -> Floats:
-        """The state as EM holds one: (k, 1 + size), the ln weight first."""
-        return np.concatenate([self.log_weights[:, None], self.theta], axis=1)
 
 
 def accept(log_ratio: float, rng: np.random.Generator) -> bool:

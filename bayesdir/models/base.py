@@ -2,30 +2,28 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Seed
 from bayesdir.em.distributed import is_dask
-from bayesdir.errors import DataError, warn
+from bayesdir.errors import DataError
 from bayesdir.families import Family, FamilyChoice
-from bayesdir.mcmc.draws import Draws, Run
-from bayesdir.mcmc.weights import WeightPrior
-from bayesdir.progress import progress_bar
-from bayesdir.results.fit import MixtureFit
+from bayesdir.mcmc.draws import Draws, Sampling
+from bayesdir.mcmc.state import Weights
+from bayesdir.progress import Progress, progress_bar
 from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import Posterior
+from bayesdir.seeds import plain_seed
 from bayesdir.tables import Table, limits, validate
-
-type Progress = Callable[[float], None]
 
 
 class MixtureModel(ABC):
     """A model description: it holds no data, and each fit returns a new result."""
+
+    size: str  # a short name for the number of components
 
     def __init__(self, choice: FamilyChoice) -> None:
         self.choice = choice
@@ -34,7 +32,7 @@ class MixtureModel(ABC):
         """Return the arguments that would make this model again."""
         choice = self.choice
         return {
-            "family": choice.name,
+            "family": getattr(choice.family, "name", choice.family),
             "prior": choice.prior,
             "zeros": choice.zeros,
             "detection_limit": choice.detection_limit,
@@ -52,7 +50,11 @@ class MixtureModel(ABC):
         return 0.0
 
     @abstractmethod
-    def weight_prior(self, family: Family, table: Table) -> WeightPrior:
+    def title(self, family: Family) -> str:
+        """Return the model in a few words."""
+
+    @abstractmethod
+    def weight_prior(self, family: Family, table: Table) -> Weights:
         """Return the prior on the weights for this table."""
 
     @abstractmethod
@@ -62,8 +64,8 @@ class MixtureModel(ABC):
         """Run EM for a family that is already bound, and warn of nothing."""
 
     @abstractmethod
-    def sample_on(self, family: Family, table: Table, run: Run, progress: Progress) -> Posterior:
-        """Run MCMC for a family that is already bound, and warn of nothing."""
+    def posterior(self, draws: Draws, **fields: Any) -> Posterior:
+        """Return the fit that summarises these draws."""
 
     def validate(self, data: Any, sample_weight: ArrayLike | None = None) -> Table:
         """Check data for this model's family."""
@@ -107,52 +109,31 @@ class MixtureModel(ABC):
         Chains start widely around the EM optima, and every fourth from a random partition. A seed
         gives the same draws on any number of `cores`, and Ctrl-C keeps the draws so far.
         """
-        began = time.perf_counter()
-        run = Run(seed, draws, chains, cores, sampler, tune)
-        limits.check_draws(draws, chains)
+        began, run = time.perf_counter(), Sampling(seed, draws, chains, cores, sampler, tune)
         table = self._unweighted(data)
         with progress_bar("Sampling") as progress:
             posterior = self.sample_on(self.choice.bind(table), table, run, progress)
-        return announced(replace(posterior, seconds=time.perf_counter() - began))
+        return replace(posterior, seconds=time.perf_counter() - began).announced()
 
-    def describe_priors(self, family: Family, weights: WeightPrior) -> tuple[str, ...]:
-        """Return all priors, one statement each."""
-        return (*weights.describe(), *family.describe_prior())
-
-    def draw(
-        self, family: Family, weights: WeightPrior, table: Table, run: Run, progress: Progress
-    ) -> tuple[Draws, dict[str, Any]]:
-        """Sample, and return the draws with the fields that every posterior has."""
+    def sample_on(
+        self, family: Family, table: Table, run: Sampling, progress: Progress = lambda _: None
+    ) -> Posterior:
+        """Run MCMC for a family that is already bound, and warn of nothing."""
+        began, weights = time.perf_counter(), self.weight_prior(family, table)
         limits.check_draws(
             run.draws + (run.tune or 0), run.chains, 3 * weights.k * (1 + family.size)
         )
         from bayesdir.graphs.sampling import sample_mixture
 
-        began = time.perf_counter()
-        draws = sample_mixture(family, weights, table, run, progress)
-        statistics: dict[str, Any] = {"table_log_likelihood": draws.log_likelihood}
-        if draws.diverging is not None:
-            statistics["diverging"] = draws.diverging
-        return draws, {
-            "model": self,
-            "family": family,
-            "table": table,
-            "priors": self.describe_priors(family, weights),
-            "seed": plain_seed(run.seed),
-            "seconds": time.perf_counter() - began,
-            "statistics": statistics,
-            "sampler": "nutpie" if run.sampler == "nuts" else "bayesdir's moves",
-            "draws_asked": run.draws * run.chains,
-        }
+        return self.posterior(
+            sample_mixture(family, weights, table, run, progress),
+            sampler="nutpie" if run.sampler == "nuts" else "bayesdir's moves",
+            draws_asked=run.draws * run.chains,
+            seconds=time.perf_counter() - began,
+            **self.fields(family, weights, table, run.seed),
+        )
 
-
-def announced[F: MixtureFit](fit: F) -> F:
-    """Warn of each of a fit's doubts, and return it."""
-    for doubt in fit.doubts():
-        warn(doubt)
-    return fit
-
-
-def plain_seed(seed: Seed) -> int | None:
-    """Return the seed if it is a number that can be recorded."""
-    return int(seed) if isinstance(seed, int | np.integer) else None
+    def fields(self, family: Family, weights: Weights, table: Table, seed: Seed) -> dict[str, Any]:
+        """Return what every fit of this model holds, but for its time."""
+        named = {"model": self, "family": family, "table": table, "seed": plain_seed(seed)}
+        return named | {"priors": (*weights.describe(), *family.describe_prior())}

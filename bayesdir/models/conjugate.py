@@ -1,5 +1,6 @@
 """Multinomial counts under a conjugate prior: the model whose answer is known."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,8 +11,10 @@ from bayesdir.arrays import Seed
 from bayesdir.distributions import arguments
 from bayesdir.distributions.mass import multinomial_log_mass
 from bayesdir.distributions.prior import SimplexDistribution
-from bayesdir.errors import DataError, warn
+from bayesdir.errors import DataError
+from bayesdir.mcmc.draws import Sampling
 from bayesdir.results.conjugate import ConjugateFit
+from bayesdir.seeds import plain_seed
 from bayesdir.tables import limits, validate, wording
 from bayesdir.tables.table import numbered
 
@@ -19,17 +22,12 @@ MAX_SAMPLED_PARTS = 5000
 _MOST_POINTWISE_CELLS = 5_000_000
 
 
-def check_run(
-    draws: int, tune: int, chains: int, cores: int | None, sampler: str, size: int
-) -> None:
-    """Refuse settings for NUTS that make no sense, or whose draws of `size` would not fit."""
-    if sampler not in ("auto", "nuts"):
-        raise DataError(f'sampler must be "auto" or "nuts", not {sampler!r}.')
-    limits.check_draws(draws, chains, size)
-    arguments.whole_number(draws, "draws", at_least=4)
-    limits.check_draws(arguments.whole_number(tune, "tune", at_least=1), chains, size)
-    if cores is not None:
-        arguments.whole_number(cores, "cores", at_least=1)
+def check_nuts(run: Sampling, parts: int, otherwise: str) -> None:
+    """Refuse a run that NUTS could not finish, or whose draws would not fit."""
+    limits.check_draws(max(run.draws, run.tune or 0), run.chains, parts)
+    arguments.whole_number(run.draws, "draws", at_least=4)
+    if parts > MAX_SAMPLED_PARTS:
+        raise DataError(f"NUTS is limited to {MAX_SAMPLED_PARTS:,} parts; use {otherwise}.")
 
 
 @dataclass(frozen=True)
@@ -56,24 +54,33 @@ class Conjugate:
                 "bd.Dirichlet([1, 1, 1])."
             )
 
+    def settings(self) -> dict[str, Any]:
+        """Return the arguments that would make this model again."""
+        return {"prior": self.prior}
+
     def fit_exact(self, data: Any, sample_weight: ArrayLike | None = None) -> ConjugateFit:
         """Return the closed-form posterior, with its summary, plot and predictions."""
+        began = time.perf_counter()
         table, prior = validate(data, "counts", sample_weight=sample_weight), self.prior
         if table.n_parts != prior.n_parts:
             raise DataError(
                 f"The prior has {prior.n_parts} parts but the counts have {table.n_parts}: "
                 f"{wording.listed(table.parts)}."
             )
-        counts, named = table.frame(), table.parts != numbered(table.n_parts)
-        if named and prior.parts:
+        if (named := table.parts != numbered(table.n_parts)) and prior.parts:
             if missing := [part for part in prior.parts if part not in table.parts]:
                 raise DataError(f"The counts have no column for {wording.listed(missing)}.")
-            counts = counts[list(prior.parts)]
+            table = replace(
+                table, values=table.values[:, list(map(table.parts.index, prior.parts))]
+            )
         elif named:
             kind: Any = type(prior)
             prior = kind(**prior.params, parts=table.parts)
-        weights = np.ones(table.n_rows) if table.weights is None else table.weights
-        return ConjugateFit("exact", prior, counts.set_axis(list(prior.labels), axis=1), weights)
+        table = replace(table, parts=tuple(prior.labels), columns=tuple(prior.labels))
+        return ConjugateFit(
+            method="exact", model=Conjugate(prior), table=table, seed=None,
+            priors=(f"probabilities ~ {prior!r}",), seconds=time.perf_counter() - began,
+        )  # fmt: skip
 
     def posterior(self, data: Any, sample_weight: ArrayLike | None = None) -> SimplexDistribution:
         """Return the posterior after all the rows, as a distribution of the prior's kind."""
@@ -110,26 +117,22 @@ class Conjugate:
         tune: int = 1000,
     ) -> ConjugateFit:
         """Sample the posterior with NUTS, which knows nothing of the closed form."""
-        exact = self.fit_exact(data)
-        counts = exact.counts
-        check_run(draws, tune, chains, cores, sampler, counts.shape[1])
-        if counts.shape[1] > MAX_SAMPLED_PARTS:
-            raise DataError(f"NUTS is limited to {MAX_SAMPLED_PARTS:,} parts; use fit_exact.")
+        began, exact = time.perf_counter(), self.fit_exact(data)
+        counts, run = exact.counts, Sampling(seed, draws, chains, cores, sampler, tune)
+        check_nuts(run, counts.shape[1], "fit_exact")
         import xarray as xr
 
         from bayesdir.graphs.conjugate import conjugate_model, run_nuts
 
         # The rows share p, so their sum gives the same posterior at the cost of one row.
         model = conjugate_model(exact.prior, counts.sum().to_frame().T)
-        idata = run_nuts(model, seed, draws, tune, chains, cores)
+        idata = run_nuts(model, run)
         rows = {"row": counts.index.to_flat_index().to_numpy()}
         observed = {"counts": (["row", "part"], counts.to_numpy(np.int64))}
         idata["observed_data"] = xr.Dataset(observed, {**rows, "part": list(counts.columns)})
-        fit = replace(exact, method="mcmc", idata=idata)
+        fit = replace(exact, method="mcmc", idata=idata, seed=plain_seed(seed))
         if counts.size * draws * chains <= _MOST_POINTWISE_CELLS:
             pointwise = multinomial_log_mass(fit.draws[:, :, None], counts.to_numpy())
             coords = {name: idata["posterior"][name] for name in ("chain", "draw")} | rows
             idata["log_likelihood"] = xr.Dataset({"counts": (list(coords), pointwise)}, coords)
-        for problem in fit.problems:
-            warn(problem)
-        return fit
+        return replace(fit, seconds=time.perf_counter() - began).announced()

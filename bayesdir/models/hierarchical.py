@@ -1,6 +1,7 @@
 """Several groups of counts under one learned Dirichlet prior."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,12 +11,14 @@ from bayesdir.arrays import Seed
 from bayesdir.distributions import arguments
 from bayesdir.distributions.dirichlet import Dirichlet
 from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
-from bayesdir.errors import DataError, warn
+from bayesdir.errors import DataError
 from bayesdir.families.alpha_priors import MeanPrecisionPrior
-from bayesdir.models.conjugate import MAX_SAMPLED_PARTS, check_run
+from bayesdir.mcmc.draws import REFIT, Sampling
+from bayesdir.models.conjugate import check_nuts
+from bayesdir.models.mixture import Mixture
 from bayesdir.results.hierarchical import HierarchicalFit
-from bayesdir.seeds import generator
-from bayesdir.tables import validate
+from bayesdir.seeds import generator, plain_seed
+from bayesdir.tables import Table, validate
 
 _MOST_GROUP_DRAWS = 20_000_000
 
@@ -38,14 +41,25 @@ class Hierarchical:
                 "prior must be a bd.MeanPrecisionPrior. For a known Dirichlet use bd.Conjugate."
             )
 
+    def settings(self) -> dict[str, Any]:
+        """Return the arguments that would make this model again."""
+        return {"prior": self.prior}
+
     def fit_em(
         self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None
     ) -> HierarchicalFit:
         """Return the maximum-likelihood alpha (empirical Bayes), ignoring `prior` and `seed`."""
-        table = validate(data, "counts", sample_weight=sample_weight)
-        weights = np.ones(table.n_rows) if table.weights is None else table.weights
-        alpha = DirichletMultinomial.fit(table).alpha
-        return HierarchicalFit("em", table.frame(), alpha[None], weights)
+        began, table = time.perf_counter(), validate(data, "counts", sample_weight=sample_weight)
+        alphas = DirichletMultinomial.fit(table).alpha[None]
+        return HierarchicalFit(
+            method="em", model=self, table=table, alphas=alphas, priors=(), seed=None,
+            seconds=time.perf_counter() - began,
+        )  # fmt: skip
+
+    def as_mixture(self, table: Table, seed: Seed) -> Any:
+        """Return a short run of the same posterior, as a mixture of one component."""
+        model = Mixture(1, "dirichlet_multinomial", self.prior)
+        return model.sample_on(model.choice.bind(table), table, replace(REFIT, seed=seed))
 
     def to_pymc(self, data: Any, *, collapsed: bool = True) -> Any:
         """Return the `pm.Model`. Unless `collapsed`, each group's "p" is a variable in it."""
@@ -70,26 +84,21 @@ class Hierarchical:
 
         The draws of "p" are left out of `idata` if there would be over 20 million numbers.
         """
-        table, rng = validate(data, "counts"), generator(seed)
-        check_run(draws, tune, chains, cores, sampler, table.n_parts)
-        if table.n_parts > MAX_SAMPLED_PARTS:
-            raise DataError(f"NUTS is limited to {MAX_SAMPLED_PARTS:,} parts; use fit_em.")
+        began, table, rng = time.perf_counter(), validate(data, "counts"), generator(seed)
+        run = Sampling(rng, draws, chains, cores, sampler, tune)
+        check_nuts(run, table.n_parts, "fit_em")
         from bayesdir.graphs.conjugate import run_nuts
 
-        idata, counts = (
-            run_nuts(self.to_pymc(table), rng, draws, tune, chains, cores),
-            table.frame(),
-        )
+        idata, counts = run_nuts(self.to_pymc(table), run), table.frame()
         alphas = np.maximum(idata["posterior"]["alpha"].to_numpy(), arguments.SMALLEST)
         posterior = idata["posterior"].to_dataset()
         if counts.size * draws * chains <= _MOST_GROUP_DRAWS:
             p = Dirichlet(alphas[:, :, None]).update(counts.to_numpy()).sample(seed=rng)
             posterior = posterior.assign(p=(["chain", "draw", "group", "part"], p))
             posterior = posterior.assign_coords(group=counts.index.to_flat_index().to_numpy())
-        idata["posterior"] = posterior.assign_attrs(prior=", ".join(self.prior.describe()))
-        fit = HierarchicalFit(
-            "mcmc", counts, alphas.reshape(-1, table.n_parts), np.ones(table.n_rows), idata
-        )
-        for problem in fit.problems:
-            warn(problem)
-        return fit
+        idata["posterior"] = posterior
+        return HierarchicalFit(
+            method="mcmc", model=self, table=table, alphas=np.concatenate(alphas), idata=idata,
+            priors=tuple(self.prior.describe()), seed=plain_seed(seed),
+            seconds=time.perf_counter() - began,
+        ).announced()  # fmt: skip

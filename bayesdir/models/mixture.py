@@ -1,6 +1,7 @@
 """The finite mixture."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,18 @@ from numpy.typing import ArrayLike
 from bayesdir.arrays import Seed
 from bayesdir.em.distributed import Pieces, fit_pieces, is_dask
 from bayesdir.em.estimate import Estimate, Estimator
-from bayesdir.em.search import STARTS
+from bayesdir.em.search import STARTS, search
 from bayesdir.errors import DataError
-from bayesdir.families import Family, FamilyChoice
+from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.alpha_priors import positive
-from bayesdir.families.choice import prepare
-from bayesdir.mcmc.draws import Run
-from bayesdir.mcmc.weights import DirichletWeights
-from bayesdir.models.base import MixtureModel, Progress, announced, plain_seed
+from bayesdir.mcmc.draws import Draws
+from bayesdir.models.base import MixtureModel
 from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import Posterior
 from bayesdir.results.relabel import permute, relabelling
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits
+from bayesdir.weights.finite import DirichletWeights
 
 
 class Mixture(MixtureModel):
@@ -30,7 +30,7 @@ class Mixture(MixtureModel):
     Parameters
     ----------
     k : int
-    family : str
+    family : str or a subclass of Family
         "dirichlet", "generalized_dirichlet", "dirichlet_multinomial", "multinomial" or "normal".
         "auto" takes whole numbers for counts and anything else for proportions.
     prior : optional
@@ -53,7 +53,7 @@ class Mixture(MixtureModel):
     def __init__(
         self,
         k: int,
-        family: str = "auto",
+        family: str | type[Family] = "auto",
         prior: Any = None,
         zeros: str = "absent",
         *,
@@ -62,7 +62,7 @@ class Mixture(MixtureModel):
     ) -> None:
         limits.check_k(k)
         super().__init__(FamilyChoice(family, prior, zeros, detection_limit))
-        self.k = int(k)
+        self.k, self.size = int(k), f"k={k}"
         self.weight_concentration = float(positive(weight_concentration, "weight_concentration"))
 
     def settings(self) -> dict[str, Any]:
@@ -75,6 +75,9 @@ class Mixture(MixtureModel):
     @property
     def pseudo_rows(self) -> float:
         return max(self.weight_concentration - 1, 0.0)
+
+    def title(self, family: Family) -> str:
+        return f"{family.title} mixture, k = {self.k}"
 
     def weight_prior(self, family: Family, table: Table) -> DirichletWeights:
         limits.check_k(self.k, family.size)
@@ -102,39 +105,25 @@ class Mixture(MixtureModel):
         """
         began = time.perf_counter()
         if is_dask(data):
-            rng = generator(seed)
-            pieces = Pieces.of(data, self.choice.kind, sample_weight, rng)
-            table = pieces.sample
-            estimator = self._estimator(self.choice.bind(table), table, estimate, starts)
-            found = fit_pieces(estimator, pieces, self.k, rng, starts)
-            fit = self.point_fit(estimator.family, table, found, seed, began)
+            pieces = Pieces.of(data, self.choice.kind, sample_weight, rng := generator(seed))
+            family = self.choice.bind(table := pieces.sample)
+            estimator = self._estimator(family, table, estimate, starts)
+            found = fit_pieces(estimator, family, pieces, self.k, rng, starts)
+            fit = self.point_fit(family, table, found, seed, began)
         else:
             table = self.validate(data, sample_weight)
-            fit = self.estimate_on(
-                self.choice.bind(table), table, seed, estimate, starts, began=began
-            )
-        fit.refuse_if_infinite()
-        return announced(fit)
+            fit = self.estimate_on(self.choice.bind(table), table, seed, estimate, starts)
+        return replace(fit, seconds=time.perf_counter() - began).if_finite().announced()
 
     def estimate_on(
-        self,
-        family: Family,
-        table: Table,
-        seed: Seed,
-        method: str = "ml",
-        starts: int = STARTS,
-        began: float | None = None,
+        self, family: Family, table: Table, seed: Seed, method: str = "ml", starts: int = STARTS
     ) -> PointFit:
-        began = began or time.perf_counter()
-        estimator = self._estimator(family, table, method, starts)
-        counted = (
-            table
-            if table.weights is None or table.weights.all()
-            else table.take(np.flatnonzero(table.weights))
-        )
-        rng = generator(seed)
-        found = estimator.fit(prepare(family, counted), counted.values, self.k, rng, starts)
-        return self.point_fit(family, table, found, seed, began)
+        began, estimator = time.perf_counter(), self._estimator(family, table, method, starts)
+        weights = np.ones(1) if table.weights is None else table.weights
+        counted = table if weights.all() else table.take(np.flatnonzero(weights))
+        likelihood, rng = Likelihood.of(family, counted), generator(seed)
+        found = search(estimator.objective(likelihood), counted.values, self.k, rng, starts)
+        return self.point_fit(family, table, estimator.finish(likelihood, found), seed, began)
 
     def _estimator(self, family: Family, table: Table, method: str, starts: int) -> Estimator:
         if method not in ("ml", "map"):
@@ -142,21 +131,21 @@ class Mixture(MixtureModel):
         if not isinstance(starts, int | np.integer) or not 1 <= starts <= 10_000:
             raise DataError(f"starts must be a whole number from 1 to 10,000, not {starts!r}.")
         self.weight_prior(family, table)
-        return Estimator(family, method, self.pseudo_rows)
+        return Estimator(method, self.pseudo_rows)
 
     def point_fit(
         self, family: Family, table: Table, found: Estimate, seed: Seed, began: float
     ) -> PointFit:
         """Wrap an estimate of this model."""
-        priors = self.describe_priors(family, self.weight_prior(family, table))
-        return PointFit(
-            model=self, family=family, table=table, estimate=found, seed=plain_seed(seed),
-            priors=priors if found.method == "map" else (), seconds=time.perf_counter() - began,
-        )  # fmt: skip
+        fields = self.fields(family, self.weight_prior(family, table), table, seed)
+        fields["priors"] *= found.method == "map"  # maximum likelihood has none
+        return PointFit(estimate=found, seconds=time.perf_counter() - began, **fields)
 
-    def sample_on(self, family: Family, table: Table, run: Run, progress: Progress) -> Posterior:
-        draws, common = self.draw(family, self.weight_prior(family, table), table, run, progress)
-        mixtures = np.concatenate([draws.log_weights[..., None], draws.theta], axis=-1)
-        order = relabelling(mixtures, draws.log_likelihood)
+    def posterior(self, draws: Draws, **fields: Any) -> Posterior:
+        kept = {"table_log_likelihood", "diverging"} & set(draws.statistics)
+        statistics = {name: draws.statistics[name] for name in sorted(kept)}
+        order = relabelling(draws.mixtures, statistics["table_log_likelihood"])
         free = {name: (axes, permute(value, order)) for name, (axes, value) in draws.free.items()}
-        return Posterior(draws=permute(mixtures, order), free=free, **common)
+        return Posterior(
+            draws=permute(draws.mixtures, order), statistics=statistics, free=free, **fields
+        )

@@ -2,7 +2,6 @@
 
 import copy
 import time
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,22 +9,22 @@ from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Seed
 from bayesdir.em.estimate import Estimate
-from bayesdir.em.ladder import ladder
+from bayesdir.em.forward_search import forward_search
 from bayesdir.em.objective import Objective, join
-from bayesdir.em.variational import StickFactors, fit_sticks
 from bayesdir.errors import DataError
-from bayesdir.families import Family, FamilyChoice
+from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.alpha_priors import positive
-from bayesdir.families.choice import prepare
-from bayesdir.mcmc.draws import Run
-from bayesdir.mcmc.weights import StickWeights
-from bayesdir.models.base import MixtureModel, Progress, announced, plain_seed
+from bayesdir.mcmc.draws import Draws, Sampling
+from bayesdir.models.base import MixtureModel
 from bayesdir.processes.restaurant import concentration_for_tables
 from bayesdir.processes.stick_breaking import sticks_needed
+from bayesdir.progress import Progress
 from bayesdir.results.point import PointFit
 from bayesdir.results.process import DPPosterior
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits
+from bayesdir.weights.stick_factors import StickFactors, fit_sticks
+from bayesdir.weights.sticks import StickWeights
 
 TRUNCATION_ERROR = 0.01  # the prior chance that any row reaches the last stick
 _ROWS_TO_GUESS = 1000
@@ -56,10 +55,12 @@ class DPMixture(MixtureModel):
     array([0.65, 0.35])
     """
 
+    size = "DP"
+
     def __init__(
         self,
         truncation: int | None = None,
-        family: str = "auto",
+        family: str | type[Family] = "auto",
         prior: Any = None,
         concentration: float | None = None,
         zeros: str = "absent",
@@ -77,17 +78,15 @@ class DPMixture(MixtureModel):
             raise DataError("Give a concentration or expected_clusters, not both.")
         super().__init__(FamilyChoice(family, prior, zeros, detection_limit))
         self.truncation = truncation and int(truncation)
-        self.concentration, self.expected_clusters = (
-            None if value is None else float(positive(value, name))
-            for name, value in (
-                ("concentration", concentration),
-                ("expected_clusters", expected_clusters),
-            )
-        )
+        self.concentration = _if_given(concentration, "concentration")
+        self.expected_clusters = _if_given(expected_clusters, "expected_clusters")
 
     def settings(self) -> dict[str, Any]:
         process = {"concentration": self.concentration, "expected_clusters": self.expected_clusters}
         return {"truncation": self.truncation, **super().settings(), **process}
+
+    def title(self, family: Family) -> str:
+        return f"Dirichlet process mixture of {family.title} components"
 
     def weight_prior(self, family: Family, table: Table) -> StickWeights:
         rows, fixed = max(round(table.total_weight), 2), self.concentration
@@ -114,24 +113,23 @@ class DPMixture(MixtureModel):
         The result holds the occupied components. Its `trace` is the bound, which never falls.
         """
         table = self.validate(data, sample_weight)
-        return announced(self.estimate_on(self.choice.bind(table), table, seed))
+        return self.estimate_on(self.choice.bind(table), table, seed).announced()
 
     def estimate_on(
         self, family: Family, table: Table, seed: Seed, method: str = "ml", starts: int = 1
     ) -> PointFit:
         began = time.perf_counter()
-        prior, rows = self.weight_prior(family, table), prepare(family, table)
+        prior, likelihood = self.weight_prior(family, table), Likelihood.of(family, table)
         factors = StickFactors(
             sticks=prior.k, concentration=None if prior.learned else prior.concentration
         )
-        rng = generator(seed)
-        run = fit_sticks(family, rows, table.values, factors, rng)
+        run, rows = fit_sticks(likelihood, table.values, factors, generator(seed)), likelihood.rows
 
         sizes, weights = run.statistics[:, 0] / rows.unit, factors.mean_weights(run.state[:, 0])
         occupied = np.flatnonzero(sizes >= min(0.5, sizes.max()))
         occupied = occupied[np.argsort(-weights[occupied])]
         state = join(np.log(weights[occupied] / weights[occupied].sum()), run.state[occupied, 1:])
-        objective = Objective(family, rows)
+        objective = Objective(likelihood)
         log_likelihood = objective.expect(state[None])[0] - objective.log_priors(state[None])
         details = {
             "bound": run.value,
@@ -143,29 +141,29 @@ class DPMixture(MixtureModel):
             log_likelihood.item(), np.array(run.trace), run.converged and not run.collapsed,
             run.collapsed, details=details,
         )  # fmt: skip
-        return PointFit(
-            model=self, family=family, table=table, estimate=found, seed=plain_seed(seed),
-            priors=self.describe_priors(family, prior), seconds=time.perf_counter() - began,
-        )  # fmt: skip
+        fields = self.fields(family, prior, table, seed)
+        return PointFit(estimate=found, seconds=time.perf_counter() - began, **fields)
 
-    def sample_on(self, family: Family, table: Table, run: Run, progress: Progress) -> DPPosterior:
-        prior = self.weight_prior(family, table)
+    def posterior(self, draws: Draws, **fields: Any) -> DPPosterior:
+        return DPPosterior(
+            draws=draws.mixtures, statistics=draws.statistics, free=draws.free, **fields
+        )
+
+    def sample_on(
+        self, family: Family, table: Table, run: Sampling, progress: Progress = lambda _: None
+    ) -> Any:
+        fixed = copy.copy(self)
+        fixed.truncation = self.weight_prior(family, table).k
         while True:
-            draws, common = self.draw(family, prior, table, run, progress)
-            common["statistics"] |= {
-                "concentration": draws.concentration,
-                "n_clusters": draws.n_clusters,
-                "last_stick_used": draws.last_stick_used,
-            }
-            mixtures = np.concatenate([draws.log_weights[..., None], draws.theta], axis=-1)
-            common["model"] = copy.copy(self)
-            common["model"].truncation = prior.k
-            posterior = DPPosterior(draws=mixtures, free=draws.free, **common)
-            may_grow = self.truncation is None and prior.k < limits.MAX_K
-            complete = draws.n_clusters.size == posterior.draws_asked
-            if not (posterior.truncation_binds and may_grow and complete):
+            posterior: Any = MixtureModel.sample_on(fixed, family, table, run, progress)
+            may_grow = self.truncation is None and fixed.truncation < limits.MAX_K
+            if posterior.interrupted or not (posterior.truncation_binds and may_grow):
                 return posterior
-            prior = replace(prior, k=min(2 * prior.k, limits.MAX_K))
+            fixed.truncation = min(2 * fixed.truncation, limits.MAX_K)
+
+
+def _if_given(value: float | None, name: str) -> float | None:
+    return None if value is None else float(positive(value, name))
 
 
 def _likely_clusters(family: Family, table: Table) -> int:
@@ -173,6 +171,6 @@ def _likely_clusters(family: Family, table: Table) -> int:
     rng, weights = np.random.default_rng(0), table.weights
     counted = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
     some = table.take(rng.permutation(counted)[:_ROWS_TO_GUESS])
-    prepared, most = prepare(family, some), min(some.n_rows, 60)
-    best = ladder(Objective(family, prepared), prepared, some.values, most, rng)[0]
+    objective = Objective(Likelihood.of(family, some))
+    best = forward_search(objective, some.values, min(some.n_rows, 60), rng)[0]
     return len(best.state) * 4 // 3 + 4

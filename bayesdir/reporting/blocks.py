@@ -4,7 +4,6 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,10 @@ import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from bayesdir.results.display import number
-from bayesdir.tables.wording import shortened
+from bayesdir.selection.search import CRITERIA, label
+from bayesdir.tables.wording import brief, shortened
+from bayesdir.workflow.display import number
+from bayesdir.workflow.findings import Grid, Plot
 
 WIDTH = 7.6  # inches, which fill the page's column
 _STYLE = {
@@ -27,58 +28,61 @@ _STYLE = {
 }
 
 
-@dataclass(frozen=True)
-class Picture:
-    """An SVG image as a data address."""
+_HEADINGS = {
+    "em": "EM",
+    "em_se": "EM error",
+    "map": "MAP",
+    "se": "error",
+    "mcse": "MCSE",
+    "r_hat": "R\N{NON-BREAKING HYPHEN}hat",
+    "ess_bulk": "ESS",
+    "ess": "ESS",
+    "log_likelihood": "log-likelihood",
+    "n_parameters": "parameters",
+    "elpd": "score",
+    "elpd_se": "error",
+    "elpd_diff": "difference",
+    "dse": "its error",
+    "scored_by": "scored by",
+    "high_pareto_k": "high Pareto k",
+    **{name: label(name) for name in CRITERIA},
+}
+_FORMATS: dict[str, Callable[[float], str]] = {
+    **dict.fromkeys(
+        ["log_likelihood", "elpd", "elpd_se", "elpd_diff", "dse", "z", "seconds", *CRITERIA],
+        "{:,.1f}".format,
+    ),
+    **dict.fromkeys(["ess", "ess_bulk"], "{:,.0f}".format),
+    **dict.fromkeys(["mcse", "se", "em_se", "sd"], brief),
+    "r_hat": "{:.3f}".format,
+}
 
-    caption: str
-    source: str
-    half: bool
+
+def rendered(block: Plot | Grid) -> dict[str, Any]:
+    """Return what the template needs of a plot or a table."""
+    return block._asdict() | (_picture(block) if isinstance(block, Plot) else _text(block))
 
 
-@dataclass(frozen=True)
-class Grid:
-    """A table of text. `numeric` columns align right, and `marked` is a row to stress."""
-
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
-    numeric: list[bool]
-    marked: int | None = None
-    folded: bool = False
-
-
-@dataclass(frozen=True)
-class Section:
-    """A heading over figures and tables."""
-
-    title: str
-    blocks: list[Picture | Grid]
-
-
-def picture(
-    draw: Callable[..., Any], caption: str, height: float = 3.4, *, half: bool = False
-) -> Picture:
-    """Render `draw(ax=...)` on a figure that pyplot never sees, whatever the user's style."""
+def _picture(plot: Plot) -> dict[str, Any]:
+    """Draw on a figure that pyplot never sees, whatever the user's style."""
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure = Figure(figsize=(WIDTH / 2 - 0.1 if half else WIDTH, height), layout="constrained")
-        draw(ax=figure.add_subplot())
+        width = WIDTH / 2 - 0.1 if plot.half else WIDTH
+        figure = Figure(figsize=(width, plot.height), layout="constrained")
+        plot.draw(ax=figure.add_subplot())
         image = io.BytesIO()
         figure.savefig(image, format="svg", dpi=180, metadata={"Date": None, "Creator": None})
     encoded = base64.b64encode(image.getvalue()).decode()
-    return Picture(caption, f"data:image/svg+xml;base64,{encoded}", half)
+    return {"source": f"data:image/svg+xml;base64,{encoded}"}
 
 
-def grid(
-    frame: pd.DataFrame,
-    caption: str,
-    most: int = 60,
-    *,
-    marked: int | None = None,
-    folded: bool = False,
-) -> Grid:
-    """Turn the first `most` rows of a frame, with its index, into text."""
+def _text(grid: Grid) -> dict[str, Any]:
+    """Turn the first rows of a frame, with its index, into text."""
+    frame, caption, most = grid.frame, grid.caption, grid.most
+    if grid.statistics:
+        shown = {name: form for name, form in _FORMATS.items() if name in frame}
+        texts = {name: frame[name].map(form, na_action="ignore") for name, form in shown.items()}
+        frame = frame.assign(**texts).rename(columns=_HEADINGS)
     if len(frame) > most:
         caption += f" The first {most} of {len(frame):,} rows are shown."
     head = frame.head(most)
@@ -89,7 +93,7 @@ def grid(
     ]
     header = [*(str(name or "") for name in frame.index.names), *map(str, frame.columns)]
     numeric = [False] * frame.index.nlevels + [True] * frame.shape[1]
-    return Grid(caption, header, rows, numeric, marked, folded)
+    return {"caption": caption, "header": header, "rows": rows, "numeric": numeric}
 
 
 def _cell(value: Any) -> str:

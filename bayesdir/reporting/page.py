@@ -1,6 +1,7 @@
 """One self-contained HTML page that reports an analysis."""
 
 import warnings
+from contextlib import suppress
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -10,19 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayesdir import __version__
 from bayesdir.errors import DataError, FitWarning
-from bayesdir.reporting import trust
 from bayesdir.reporting.analysis import Analysis
-from bayesdir.reporting.evidence import evidence
-from bayesdir.reporting.methods import methods, python_lines
-from bayesdir.reporting.wording import column_noun, family_name
-from bayesdir.results.atomic import atomic_write, check_writable
-from bayesdir.results.conjugate import ConjugateFit
-from bayesdir.results.fit import MixtureFit
-from bayesdir.results.posterior import Posterior
-from bayesdir.tables.wording import counted
-from bayesdir.workflow import checking
+from bayesdir.reporting.blocks import rendered
+from bayesdir.reporting.source import python_lines
+from bayesdir.selection.search import Selection
+from bayesdir.storage.atomic import atomic_write, check_writable
 from bayesdir.workflow.comparison import compare
-from bayesdir.workflow.selection import Selection
+from bayesdir.workflow.fit import Fit
 
 
 def report(
@@ -40,7 +35,7 @@ def report(
 
     Parameters
     ----------
-    fits : point fits, posteriors or conjugate fits of the same rows, and at most one `Selection`
+    fits : any fits of the same rows, and at most one `Selection`
         The first posterior is described, or else the first point fit. All are compared.
     selection : the result of `select_k`, whose best fit stands in if no point fit is given
     comparison, check : the results of `compare` and `check`, which are computed if left out
@@ -72,10 +67,6 @@ def report(
     return Path(path).expanduser()
 
 
-def _is_posterior(fit: Any) -> bool:
-    return isinstance(fit, Posterior) or fit.method in ("mcmc", "exact")
-
-
 def _sort_out(given: tuple[Any, ...], selection: Any) -> tuple[list[Any], Selection | None]:
     """Return the fits, with the selection's best if none is a point fit, and the selection."""
     given = tuple(dict.fromkeys(_known(each) for each in (*given, selection) if each is not None))
@@ -83,7 +74,7 @@ def _sort_out(given: tuple[Any, ...], selection: Any) -> tuple[list[Any], Select
     fits = [each for each in given if not isinstance(each, Selection)]
     if len(selections) > 1:
         raise DataError("A report takes one selection. Write a report for each.")
-    if selections and all(map(_is_posterior, fits)):
+    if selections and not any(fit.is_point for fit in fits):
         fits.insert(0, selections[0].best)
     if not fits:
         raise DataError("There is nothing to report. Pass a fit, as in report(path, em, post).")
@@ -91,48 +82,31 @@ def _sort_out(given: tuple[Any, ...], selection: Any) -> tuple[list[Any], Select
 
 
 def _known(result: Any) -> Any:
-    if not isinstance(result, MixtureFit | ConjugateFit | Selection):
+    if not isinstance(result, Fit | Selection):
         raise DataError(
-            f"A {type(result).__name__} cannot be reported. Pass fits of a Mixture, DPMixture or "
-            "Conjugate, or a selection; a comparison or check goes in by keyword."
+            f"A {type(result).__name__} cannot be reported. Pass fits, or a selection; a "
+            "comparison or check goes in by keyword."
         )
     return result
 
 
 def _complete(fits: list[Any], selection: Any, comparison: Any, check: Any) -> Analysis:
     """Choose the fits to describe, and compute what was not given."""
-    em = next((fit for fit in fits if not _is_posterior(fit)), None)
-    posteriors = [fit for fit in fits if _is_posterior(fit)]
-    sampled = [fit for fit in posteriors if isinstance(fit, Posterior) or fit.method == "mcmc"]
-    posterior = next(iter(sampled or posteriors), None)
-    lead = em if posterior is None else posterior
+    em = next((fit for fit in fits if fit.is_point), None)
+    posteriors = [fit for fit in fits if not fit.is_point]
+    posterior = min(posteriors, key=lambda fit: fit.traits[0] != "MCMC", default=None)
     if comparison is None and len(fits) > 1:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # the page says the same
             comparison = compare(*fits, refit=False)
-    if check is None and (lead.table.n_rows > 1 if isinstance(lead, MixtureFit) else sampled):
-        check = checking.check(lead)
+    with suppress(DataError):  # one row has no variance to check
+        check = check or Analysis(em, posterior).lead.check()
     return Analysis(em, posterior, selection, comparison, check)
 
 
-def _title(fit: Any) -> str:
-    if isinstance(fit, ConjugateFit):
-        return "Conjugate analysis of counts"
-    family = family_name(fit.family.name)
-    if hasattr(fit.model, "k"):
-        return f"{family[0].upper()}{family[1:]} mixture, k = {fit.k}"
-    return f"Dirichlet process mixture of {family} components"
-
-
 def _render(analysis: Analysis, title: str | None, **fields: Any) -> str:
-    lead, judgements = analysis.lead, analysis.judgements()
-    if isinstance(lead, ConjugateFit):
-        rows, notes, priors = len(lead.counts), [], [f"probabilities ~ {lead.prior!r}"]
-    else:
-        rows, notes, priors = lead.table.n_rows, lead.notes, list(lead.priors)
-    model = _title(lead)
-    facts = [counted(rows, "row"), counted(len(lead.parts), column_noun(lead)), str(date.today())]
-    grade, verdict = trust.verdict(judgements)
+    lead, (grade, verdict) = analysis.lead, analysis.verdict()
+    model, facts = lead.title[0].upper() + lead.title[1:], [*lead.extent, str(date.today())]
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -144,13 +118,13 @@ def _render(analysis: Analysis, title: str | None, **fields: Any) -> str:
         title=title or model,
         facts=[model, *facts] if title else facts,
         version=__version__,
-        found=analysis.found(),
+        found=lead.findings(),
         grade=grade,
         verdict=verdict,
-        judgements=judgements,
-        sections=evidence(analysis),
-        notes=notes,
-        priors=priors,
-        methods=methods(analysis),
+        judgements=analysis.judgements(),
+        sections={name: map(rendered, blocks) for name, blocks in analysis.sections().items()},
+        notes=lead.notes,
+        priors=lead.priors,
+        methods=analysis.methods(),
         **fields,
     )

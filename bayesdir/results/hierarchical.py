@@ -1,7 +1,9 @@
 """What a hierarchical model of several groups' counts returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,22 +15,19 @@ from bayesdir.distributions import arguments
 from bayesdir.distributions.dirichlet import Dirichlet
 from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
 from bayesdir.errors import DataError
-from bayesdir.results.conjugate import (
-    Summarised,
-    new_counts,
-    pack,
-    sampling_problems,
-    summarise_draws,
-    typical_total,
-    unpack,
-)
+from bayesdir.results.counts import CountsFit
 from bayesdir.seeds import generator
+from bayesdir.tables import Table
+from bayesdir.tables.wording import brief
+from bayesdir.workflow.conjugate import check_hierarchical
+from bayesdir.workflow.findings import Plot, Sections
+from bayesdir.workflow.scores import Score, psis_loo
 
 _PLOTTED_GROUPS = 5
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class HierarchicalFit(Summarised):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HierarchicalFit(CountsFit):
     """The Dirichlet from which each group's probabilities were drawn.
 
     `alphas` is (draws, parts): the one maximum-likelihood estimate for "em", and the draws of
@@ -36,16 +35,8 @@ class HierarchicalFit(Summarised):
     a `group`, None means a new group that has not been sampled.
     """
 
-    method: Literal["em", "mcmc"]
-    counts: pd.DataFrame
     alphas: Floats
-    sample_weight: Floats
-    idata: Any = None
-
-    @property
-    def parts(self) -> tuple[str, ...]:
-        """The parts' names."""
-        return tuple(self.counts.columns)
+    title = "hierarchical Dirichlet-multinomial model"
 
     @property
     def alpha(self) -> Floats:
@@ -67,23 +58,6 @@ class HierarchicalFit(Summarised):
         """The log-likelihood at `alpha`, with the groups' probabilities integrated out."""
         masses = DirichletMultinomial(self.alpha).logpmf(self.counts.to_numpy())
         return float(self.sample_weight @ masses)
-
-    @property
-    def problems(self) -> tuple[str, ...]:
-        """The reasons to doubt the draws."""
-        return () if self.idata is None else sampling_problems(self.idata, self.summary())
-
-    @property
-    def converged(self) -> bool:
-        """Whether there is no such reason."""
-        return not self.problems
-
-    @property
-    def heading(self) -> str:
-        """What was fitted, in a line."""
-        how = "empirical Bayes" if self.method == "em" else "NUTS posterior"
-        prior = "" if self.idata is None else f"; {self.idata['posterior'].attrs['prior']}"
-        return f"Hierarchical fit, {how}: {len(self.counts)} groups, {len(self.parts)} parts{prior}"
 
     def distribution(self, group: Any = None) -> Dirichlet:
         """Return the law of a group's probabilities, as a batch with one for each of `alphas`."""
@@ -120,15 +94,13 @@ class HierarchicalFit(Summarised):
         orders = np.count_nonzero(genotype)
         return float(orders * law.moment(2 * genotype).mean() / law.moment(genotype).mean())
 
-    def summary(self, probability: float = 0.9) -> pd.DataFrame:
-        """Return a row for the precision, theta and each part's mean over groups."""
+    def columns(self) -> tuple[Floats, pd.Index]:
+        """The precision, theta and each part's mean over groups."""
         precision = self.alphas.sum(axis=1, keepdims=True)
         values = np.hstack([precision, 1 / (1 + precision), self.alphas / precision])
-        index = ["precision", "theta", *(f"mean[{part}]" for part in self.parts)]
-        if self.idata is None:
-            return pd.DataFrame({"estimate": values[0]}, index=index)
-        chains = self.idata["posterior"].sizes["chain"]
-        return summarise_draws(values.reshape(chains, -1, len(index)), index, probability)
+        index = pd.Index(["precision", "theta", *(f"mean[{part}]" for part in self.parts)])
+        chains = 1 if self.idata is None else self.idata["posterior"].sizes["chain"]
+        return values.reshape(chains, -1, len(index)), index
 
     def plot(self, groups: Any = None, ax: Any = None, seed: Seed = 0) -> Any:
         """Draw the probabilities of `groups` (the first five) and a new one; return the axes."""
@@ -142,9 +114,9 @@ class HierarchicalFit(Summarised):
             series["a new group" if group is None else str(group)] = (law.mean().mean(axis=0), ends)
         return plot_intervals(series, self.parts, ax=ax)
 
-    def score_samples(self, new: Any, group: Any = None) -> Floats:
+    def score_samples(self, new: Any = None, group: Any = None) -> Floats:
         """Return each new row's log predictive probability."""
-        rows, law = new_counts(new, self.counts).dense(), self.distribution(group).predictive()
+        rows, law = self.rows_of(new), self.distribution(group).predictive()
         if len(rows) < len(self.alphas) / 20:
             masses = np.column_stack([law.logpmf(row) for row in rows])
             return special.logsumexp(masses, axis=0) - np.log(len(self.alphas))
@@ -158,18 +130,52 @@ class HierarchicalFit(Summarised):
     ) -> Ints:
         """Return `n` new rows of counts. `total` defaults to the median group's."""
         n, rng = arguments.whole_number(n, "n", at_least=1), generator(seed)
-        arguments.draw_shape(n, len(self.parts))
-        totals = arguments.row_totals(typical_total(self.counts) if total is None else total, n)
+        totals = self.totals_for(n, total)
         law = self.distribution(group)[rng.integers(len(self.alphas), size=n)]
         return law.predictive().sample(totals, seed=rng)
 
-    def to_datatree(self) -> Any:
-        """Return everything as an xarray DataTree, which netCDF can hold."""
-        arrays = {"alphas": self.alphas, "sample_weight": self.sample_weight}
-        return pack(self.counts, arrays, self.idata, model="hierarchical", method=self.method)
+    def refit(self, table: Table, rng: np.random.Generator) -> Any:
+        if self.is_point:
+            return self.model.fit_em(table)
+        # With the groups integrated out this is a mixture of one, which needs no compiling.
+        return self.model.as_mixture(table, rng)
+
+    @cached_property
+    def loo(self) -> Score | None:
+        """A posterior's log probability of each group given the others, by PSIS."""
+        return None if self.is_point else psis_loo(self._densities, self.table, len(self.alphas))
+
+    def _densities(self, table: Table, count: int) -> Iterator[Floats]:
+        chosen = np.linspace(0, len(self.alphas) - 1, count).round().astype(int)
+        return (DirichletMultinomial(alpha).logpmf(table.values) for alpha in self.alphas[chosen])
+
+    def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:
+        return check_hierarchical(self, seed)
+
+    def findings(self) -> list[str]:
+        precision = brief(float(np.median(self.alphas.sum(axis=1))))
+        return [
+            f"The {len(self.counts):,} groups vary about a common mean with precision {precision}.",
+            f"Two trials in one group have the correlation theta = {brief(self.theta)}.",
+        ]
+
+    def sections(self) -> Sections:
+        caption = "The probabilities of the first groups, and of a new one."
+        plot = Plot(self.plot, caption, 1.2 + 0.4 * min(len(self.parts), 20))
+        return {"The groups": [plot], **super().sections()}
+
+    def methods(self) -> list[str]:
+        model = "Each of {} had its own probabilities of {}, drawn from one Dirichlet."
+        estimated = ["That was estimated by maximum likelihood."] * self.is_point
+        return [model.format(*self.extent), *estimated, *super().methods()]
+
+    def to_tree(self) -> tuple[Any, dict[str, Any]]:
+        import xarray as xr
+
+        tree, record = super().to_tree()
+        tree["fit"] = xr.Dataset({"alphas": (("estimate", "part"), self.alphas)})
+        return tree, record
 
     @classmethod
-    def from_datatree(cls, tree: Any) -> Self:
-        """Invert `to_datatree`."""
-        counts, arrays, idata = unpack(tree)
-        return cls(tree["fit"].attrs["method"], counts, idata=idata, **arrays)
+    def from_tree(cls, tree: Any, record: dict[str, Any], **common: Any) -> Any:
+        return super().from_tree(tree, record, alphas=tree["fit/alphas"].values, **common)

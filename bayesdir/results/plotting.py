@@ -11,66 +11,17 @@ from scipy import sparse
 
 from bayesdir import plots
 from bayesdir.arrays import Floats
-from bayesdir.errors import DataError
-from bayesdir.families import Rows
+from bayesdir.families import Likelihood
 from bayesdir.plots.style import COLOURS
-from bayesdir.results.fit import MixtureFit
-from bayesdir.results.point import PointFit
-from bayesdir.results.posterior import Posterior
-from bayesdir.results.process import DPPosterior
 from bayesdir.results.thinning import some_positions, some_rows
 from bayesdir.tables import Table
 
 _PROJECTED_PARTS = 200
 _COCLUSTERED_ROWS = 400
 _SIMULATED_ROWS = 20_000
-_FEWEST_RANKED_DRAWS = 20
 
 
-def plot_kinds(fit: MixtureFit) -> list[str]:
-    """Return the kinds of plot that suit a fit. The first is what "auto" draws.
-
-    >>> import bayesdir as bd
-    >>> plot_kinds(bd.Mixture(1).fit_em(bd.datasets.load("skye_lavas")))
-    ['ternary', 'scatter', 'density', 'profiles', 'heatmap', 'trace']
-    """
-    kind, sampled, process = (
-        fit.table.kind,
-        isinstance(fit, Posterior),
-        isinstance(fit, DPPosterior),
-    )
-    dimensions = len(fit.parts) - (kind != "real")
-    suits = {
-        "histogram": dimensions == 1,
-        "ternary": dimensions == 2 and kind != "real",
-        "scatter": dimensions > 1,
-        "density": dimensions == 2 and kind == "proportions",
-        "profiles": True,
-        "heatmap": True,
-        "trace": True,
-        "rank": isinstance(fit, Posterior) and _can_rank(fit),
-        "prior": sampled,
-        "sticks": process,
-        "clusters": process,
-        "coclustering": process,
-    }
-    return [name for name, suitable in suits.items() if suitable]
-
-
-def plot_fit(fit: MixtureFit, kind: str = "auto", ax: Any = None) -> Any:
-    """Draw one of `plot_kinds(fit)`, and return the axes."""
-    kinds = plot_kinds(fit)
-    if kind not in ("auto", *kinds):
-        raise DataError(f"This fit has no {kind!r} plot. Choose from auto, {', '.join(kinds)}.")
-    return _DRAW[kinds[0] if kind == "auto" else kind](fit, ax)
-
-
-def _can_rank(fit: Posterior) -> bool:
-    values = fit.statistics["table_log_likelihood"]
-    return len(values) > 1 and values.shape[1] >= _FEWEST_RANKED_DRAWS and np.ptp(values) > 0
-
-
-def _points(fit: MixtureFit, table: Table) -> tuple[Any, Table]:
+def _points(fit: Any, table: Table) -> tuple[Any, Table]:
     """Return rows as they are drawn, which for counts is as shares, and the rows that have any."""
     if table.kind != "counts":
         return fit.family.observed(table.values), table
@@ -79,17 +30,16 @@ def _points(fit: MixtureFit, table: Table) -> tuple[Any, Table]:
     return counts / counts.sum(axis=1, keepdims=True), table
 
 
-def _at(fit: MixtureFit, points: Floats) -> Rows:
-    return fit.family.prepare(points, np.ones(len(points)))
+def _at(fit: Any, points: Floats) -> Likelihood:
+    return Likelihood(fit.family, fit.family.prepare(points, np.ones(len(points))))
 
 
-def _component_draws(fit: MixtureFit) -> Floats:
+def _component_draws(fit: Any) -> Floats:
     """Return the reported components in each draw, (draws, k, 1 + size)."""
-    draws = fit.component_draws if isinstance(fit, Posterior) else fit.mixtures
-    return draws.reshape(-1, *draws.shape[-2:])
+    return np.concatenate(fit.component_draws)
 
 
-def _component_densities(fit: MixtureFit, points: Floats, mixtures: Floats) -> Floats:
+def _component_densities(fit: Any, points: Floats, mixtures: Floats) -> Floats:
     """Return weight times density (k, points), averaged over some mixtures."""
     total = np.zeros((fit.k, len(points)))
     for log_density, memberships in fit.evaluate(_at(fit, points), mixtures):
@@ -97,7 +47,7 @@ def _component_densities(fit: MixtureFit, points: Floats, mixtures: Floats) -> F
     return total / len(mixtures)
 
 
-def _histogram(fit: MixtureFit, ax: Any) -> Any:
+def _histogram(fit: Any, ax: Any) -> Any:
     points, table = _points(fit, fit.table)
     values, real, band = points[:, 0], table.kind == "real", None
     margin = 0.08 * np.ptp(values) or 0.01
@@ -110,7 +60,7 @@ def _histogram(fit: MixtureFit, ax: Any) -> Any:
         grid = x[:, None] if real else np.column_stack([x, 1 - x])
         draws = _component_draws(fit)
         components = _component_densities(fit, grid, draws[:: max(1, len(draws) // 400)])
-        if isinstance(fit, Posterior):
+        if not fit.is_point:
             curves = np.exp([density for density, _ in fit.evaluate(_at(fit, grid))])
             band = np.quantile(curves, [0.05, 0.95], axis=0).T
             # A process has sticks beyond its summary clusters, and the mixture includes them.
@@ -119,9 +69,7 @@ def _histogram(fit: MixtureFit, ax: Any) -> Any:
     return plots.plot_histogram(values, x, components, quantity, band, table.weights, ax)
 
 
-def _simulated_densities(
-    fit: MixtureFit, table: Table, low: float, high: float
-) -> tuple[Floats, Floats]:
+def _simulated_densities(fit: Any, table: Table, low: float, high: float) -> tuple[Floats, Floats]:
     """Counts have no density of shares, so bin rows that are drawn with the observed totals."""
     rng = np.random.default_rng(0)
     totals = rng.choice(table.values @ np.ones(2), _SIMULATED_ROWS)
@@ -140,12 +88,12 @@ def _simulated_densities(
     return edges[:-1] + step / 2, np.array(curves) / (_SIMULATED_ROWS * step)
 
 
-def has_outlines(fit: MixtureFit) -> bool:
+def has_outlines(fit: Any) -> bool:
     """Say whether the ternary plot outlines the components."""
     return fit.table.kind == "proportions" and fit.k <= len(COLOURS)
 
 
-def _ternary(fit: MixtureFit, ax: Any) -> Any:
+def _ternary(fit: Any, ax: Any) -> Any:
     points, table = _points(fit, some_rows(fit.table))
     # An average over the draws would outline each wandering draw of a small component.
     typical = np.median(_component_draws(fit), axis=0, keepdims=True)
@@ -153,7 +101,7 @@ def _ternary(fit: MixtureFit, ax: Any) -> Any:
     return plots.plot_ternary(points, fit.parts, np.asarray(fit.predict(table)), densities, ax)
 
 
-def _density(fit: MixtureFit, ax: Any) -> Any:
+def _density(fit: Any, ax: Any) -> Any:
     def logpdf(grid: Floats) -> Floats:
         table = replace(fit.table, values=grid, row_names=pd.RangeIndex(len(grid)), weights=None)
         return np.asarray(fit.score_samples(table))
@@ -162,7 +110,7 @@ def _density(fit: MixtureFit, ax: Any) -> Any:
     return plots.plot_simplex_density(logpdf, fit.parts, points, ax)
 
 
-def _scatter(fit: MixtureFit, ax: Any) -> Any:
+def _scatter(fit: Any, ax: Any) -> Any:
     table = some_rows(fit.table)
     groups = np.asarray(fit.predict(table))
     if table.n_parts == 2:
@@ -181,10 +129,10 @@ def _scatter(fit: MixtureFit, ax: Any) -> Any:
     return plots.plot_scatter(centred @ directions[:, :-3:-1], labels, groups, ax)
 
 
-def _profiles(fit: MixtureFit, ax: Any) -> Any:
+def _profiles(fit: Any, ax: Any) -> Any:
     means = fit.profiles().to_numpy()
     ends: Any = [None] * fit.k
-    if isinstance(fit, Posterior):
+    if not fit.is_point:
         ends = np.moveaxis(np.quantile(fit.profile_draws(), [0.05, 0.95], axis=0), 0, -1)
     series = {f"component {j}": (means[j], ends[j]) for j in range(fit.k)}
     real = fit.table.kind == "real"
@@ -194,7 +142,7 @@ def _profiles(fit: MixtureFit, ax: Any) -> Any:
     return ax
 
 
-def _heatmap(fit: MixtureFit, ax: Any) -> Any:
+def _heatmap(fit: Any, ax: Any) -> Any:
     profiles = fit.profiles().to_numpy()
     if fit.table.kind == "real":
         return plots.plot_heatmap(fit.family.embed(profiles), fit.parts, "standardised mean", ax)
@@ -202,17 +150,17 @@ def _heatmap(fit: MixtureFit, ax: Any) -> Any:
 
 
 def _trace(fit: Any, ax: Any) -> Any:
-    if isinstance(fit, PointFit):
+    if fit.is_point:
         names = {"ml": "log-likelihood", "map": "log posterior", "variational": "variational bound"}
         return plots.plot_em_trace(fit.trace, names[fit.method], ax)
     return plots.plot_chains(fit.statistics["table_log_likelihood"], "log-likelihood", ax)
 
 
-def _rank(fit: Posterior, ax: Any) -> Any:
+def _rank(fit: Any, ax: Any) -> Any:
     return plots.plot_ranks(fit.statistics["table_log_likelihood"], "log-likelihood", ax)
 
 
-def _prior(fit: Posterior, ax: Any) -> Any:
+def _prior(fit: Any, ax: Any) -> Any:
     """Show the precision where there is one, and else the mean that differs most."""
     family = fit.family
     prior = family.draw_prior(np.random.default_rng(0), 2000)
@@ -233,22 +181,22 @@ def _prior(fit: Posterior, ax: Any) -> Any:
     return ax
 
 
-def _sticks(fit: DPPosterior, ax: Any) -> Any:
+def _sticks(fit: Any, ax: Any) -> Any:
     return plots.plot_sticks(np.exp(fit.draws[..., 0]).reshape(-1, fit.truncation), ax)
 
 
-def _clusters(fit: DPPosterior, ax: Any) -> Any:
+def _clusters(fit: Any, ax: Any) -> Any:
     counts = fit.statistics["n_clusters"].ravel().astype(int)
     return plots.plot_mass(np.bincount(counts) / len(counts), "occupied clusters", ax)
 
 
-def _coclustering(fit: DPPosterior, ax: Any) -> Any:
+def _coclustering(fit: Any, ax: Any) -> Any:
     rows = some_positions(fit.table, _COCLUSTERED_ROWS)
     clusters = np.asarray(fit.predict(fit.table.take(rows)))
     return plots.plot_coclustering(fit.coclustering(rows).to_numpy(), clusters, ax)
 
 
-_DRAW: dict[str, Callable[[Any, Any], Any]] = {
+DRAW: dict[str, Callable[[Any, Any], Any]] = {
     "histogram": _histogram,
     "ternary": _ternary,
     "scatter": _scatter,

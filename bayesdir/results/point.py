@@ -1,7 +1,8 @@
 """A mixture fitted by EM."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,19 @@ import pandas as pd
 from bayesdir.arrays import Floats
 from bayesdir.em import criteria
 from bayesdir.em.estimate import Estimate, Estimator
+from bayesdir.em.search import Search
 from bayesdir.em.standard_errors import standard_errors
-from bayesdir.errors import DataError
+from bayesdir.errors import DataError, NoFiniteEstimate
+from bayesdir.families import Likelihood
 from bayesdir.families.base import Parameters
-from bayesdir.families.choice import prepare
-from bayesdir.results.fit import MixtureFit, labels_of, quantities
+from bayesdir.results.mixture import MixtureFit
+from bayesdir.results.quantities import labels_of, quantities
+from bayesdir.results.relabel import assign
+from bayesdir.tables import Table
+from bayesdir.workflow.findings import Plot, Sections
 
 METHOD_NAMES = {"ml": "maximum likelihood", "map": "MAP", "variational": "variational EM"}
+_REFIT_STARTS, _ROWS_TO_ALIGN = 3, 5000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,8 +42,7 @@ class PointFit(MixtureFit):
 
     estimate: Estimate
 
-    @property
-    def mixtures(self) -> Floats:
+    def thinned(self, count: int) -> Floats:
         return self.estimate.predictive[None]
 
     @property
@@ -57,9 +63,8 @@ class PointFit(MixtureFit):
         return self.estimate.log_likelihood
 
     @property
-    def converged(self) -> bool:
-        """Whether EM reached an optimum at which no component has collapsed."""
-        return self.estimate.converged
+    def traits(self) -> tuple[str, str, str]:
+        return "MAP" if self.method == "map" else "EM", self.model.size, self.family.name
 
     @property
     def collapsed(self) -> bool:
@@ -96,9 +101,8 @@ class PointFit(MixtureFit):
 
     @property
     def bic(self) -> float:
-        return criteria.bic(
-            self._criterion_likelihood(), self.n_parameters, self.table.total_weight
-        )
+        rows = self.table.total_weight
+        return criteria.bic(self._criterion_likelihood(), self.n_parameters, rows)
 
     @property
     def mdl(self) -> float:
@@ -109,14 +113,11 @@ class PointFit(MixtureFit):
     def laplace(self) -> float:
         """Minus the log evidence under the model's prior, at the mode nearest this fit."""
         self._criterion_likelihood()
-        rows = prepare(self.family, self.table)
+        rows = Likelihood.of(self.family, self.table)
         statistics = self.estimator.objective(rows).expect(self.estimate.state[None])[1][0]
         mode = self.estimator.mode_near(rows, statistics)
-        return (
-            np.inf
-            if mode.collapsed
-            else criteria.laplace(self.estimator.objective(rows, "map"), mode)
-        )
+        objective = self.estimator.objective(rows, "map")
+        return np.inf if mode.collapsed else criteria.laplace(objective, mode)
 
     def _criterion_likelihood(self) -> float:
         if self.method == "variational":
@@ -129,9 +130,7 @@ class PointFit(MixtureFit):
     @property
     def estimator(self) -> Estimator:
         """What was maximised."""
-        return Estimator(
-            self.family, "ml" if self.method == "ml" else "map", self.model.pseudo_rows
-        )
+        return Estimator("ml" if self.method == "ml" else "map", self.model.pseudo_rows)
 
     @cached_property
     def standard_errors(self) -> Parameters:
@@ -143,7 +142,7 @@ class PointFit(MixtureFit):
         values = quantities(self.family, self.estimate.state)
         if self.method == "variational" or not self.converged:
             return {name: np.full(value.shape, np.nan) for name, value in values.items()}
-        objective = self.estimator.objective(prepare(self.family, self.table))
+        objective = self.estimator.objective(Likelihood.of(self.family, self.table))
         errors = standard_errors(objective, self.estimate.state, values)
         first = next(iter(self.family.dims))
         if self.estimate.at_zero.any():
@@ -153,44 +152,37 @@ class PointFit(MixtureFit):
     def profiles(self) -> pd.DataFrame:
         return self._profile_frame(self.family.profile(self.estimate.state[:, 1:].copy()))
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, probability: float = 0.9) -> pd.DataFrame:
         """Return each parameter's estimate and standard error."""
         values = quantities(self.family, self.estimate.state)
-        return pd.DataFrame(
-            {
-                "estimate": np.concatenate([value.ravel() for value in values.values()]),
-                "se": np.concatenate([self.standard_errors[name].ravel() for name in values]),
-            },
-            index=[label for name in values for label in labels_of(self.family, name, self.k)],
-        )
+        columns = {"estimate": values.values(), "se": self.standard_errors.values()}
+        index = [label for name in values for label in labels_of(self.family, name, self.k)]
+        flat = {key: np.concatenate(list(map(np.ravel, own))) for key, own in columns.items()}
+        return pd.DataFrame(flat, index=index)
 
-    def headline(self) -> list[str]:
-        what = f"{self.family.name} mixture, k = {self.k}, by {METHOD_NAMES[self.method]}"
-        lines = [f"{what}: {self._extent}"]
-        state = "converged" if self.converged else "NOT converged"
-        if self.method == "variational":
-            scores = "bound {bound:.2f}, concentration {concentration:.3g}".format(
-                **self.estimate.details
-            )
-        else:
-            scores = f"BIC {self.bic:.2f}"
-        lines.append(
-            f"Log-likelihood {self.log_likelihood:.2f}, {scores}; {state} in {self.seconds:.2g} s."
-        )
-        if self.starts > 1 and self.starts_at_optimum:
-            lines.append(f"{self.starts_at_optimum} of {self.starts} starts reached this optimum.")
-        elif self.starts > 1:
-            lines.append(f"Split-and-merge improved on all {self.starts} starts.")
-        if zeros := self.at_zero:
-            j, names = next(iter(zeros.items()))
-            lines.append(
-                f"{self.estimate.at_zero.sum()} estimates are zero, such as {names[0]}, which "
-                f"never occurs in component {j} (all are in .at_zero); predictions use MAP values "
-                "there."
-            )
-        return lines
+    @property
+    def how(self) -> str:
+        return METHOD_NAMES[self.method]
 
-    def doubts(self) -> list[str]:
+    def caveats(self) -> list[str]:
+        if not (zeros := self.at_zero):
+            return []
+        return [
+            f"{self.estimate.at_zero.sum()} estimates are zero, such as {zeros[min(zeros)][0]} in "
+            f"component {min(zeros)} (all are in .at_zero); predictions use MAP values there."
+        ]
+
+    def outcome(self) -> tuple[str, str]:
+        if not self.converged:
+            return "Collapsed." if self.collapsed else "NOT converged.", ""
+        score = f"k = {self.k}" if self.method == "variational" else f"BIC {self.bic:.2f}"
+        text = f"Converged, with log-likelihood {self.log_likelihood:.2f} and {score}."
+        if not self.starts_at_optimum:
+            return text, f"Split-and-merge improved on all {self.starts} starts."
+        reached = f"{self.starts_at_optimum} of {self.starts} starts reached this optimum."
+        return text, reached if self.starts > 1 else ""
+
+    def failures(self) -> list[str]:
         if self.collapsed and self.k == 1:
             return [self._no_estimate()]
         if self.collapsed:
@@ -198,26 +190,98 @@ class PointFit(MixtureFit):
                 f"With k = {self.k}, every optimum found has a component that collapsed onto a few "
                 "rows, where no finite estimate exists. Use a smaller k, or fit_mcmc."
             ]
-        doubts = []
-        if self.estimate.unbounded:
-            doubts.append(
-                "No finite maximum-likelihood estimate exists: a component's counts vary no more "
-                "than a multinomial's, so its precision is infinite. This is the MAP estimate "
-                "instead; family='multinomial' may suit the table."
-            )
-        if not self.converged:
-            doubts.append("EM stopped short of an optimum. Try a smaller k, or estimate='map'.")
+        if not self.estimate.converged:
+            return ["EM stopped short of an optimum. Try a smaller k, or estimate='map'."]
         if (tail := self.estimate.details.get("last_stick_rows", 0.0)) > 0.5:
-            doubts.append(
-                f"The last stick has the weight of {tail:.1f} rows: the truncation is too low. "
-                "Raise it."
-            )
-        return doubts
+            return [
+                f"The last stick has {tail:.1f} rows' weight: the truncation is too low. Raise it."
+            ]
+        return []
 
-    def refuse_if_infinite(self) -> None:
-        """Raise if one component was asked for and it has no finite estimate."""
+    def doubts(self) -> list[str]:
+        unbounded = (
+            "No finite maximum-likelihood estimate exists: a component's counts vary no more "
+            "than a multinomial's, so its precision is infinite. This is the MAP estimate "
+            "instead; family='multinomial' may suit the table."
+        )
+        return [unbounded] * (self.estimate.unbounded and not self.collapsed) + self.failures()
+
+    def refit(self, table: Table, rng: np.random.Generator) -> "PointFit":
+        if self.collapsed:
+            raise DataError("A collapsed fit is never scored.")
+        family = self.family.for_rows(table)
+        return self.model.estimate_on(family, table, rng, self.method, _REFIT_STARTS)
+
+    def beside(self, posterior: Any) -> dict[str, pd.DataFrame]:
+        """Give also the "map" estimate that this one leads to, under the posterior's prior."""
+        if self.method == "variational":
+            return {}
+        estimator = Estimator("map", posterior.model.pseudo_rows)
+        own = Likelihood.of(posterior.family, posterior.table)
+        memberships = np.asarray(self.predict_proba()).T.copy()
+        mode = estimator.mode_near(own, own.rows.accumulate(memberships))
+        estimate = estimator.finish(own, Search([mode], 1, 1))
+        nearby = replace(self, model=posterior.model, family=posterior.family, estimate=estimate)
+        return {"em": self._aligned(posterior), "map": nearby._aligned(posterior)}
+
+    def _aligned(self, posterior: Any) -> pd.DataFrame:
+        """Return the summary with its components numbered as the posterior's are."""
+        some = self.table.take(slice(None, None, -(-self.table.n_rows // _ROWS_TO_ALIGN)))
+        shared = np.sqrt(self.predict_proba(some)).T @ np.sqrt(posterior.predict_proba(some))
+        order, summary = assign(-shared[None])[0], self.summary()
+        labels = (labels_of(self.family, name, self.k) for name in self.standard_errors)
+        source = np.concatenate([np.reshape(each, (self.k, -1))[order].ravel() for each in labels])
+        return summary.loc[source].set_axis(summary.index)
+
+    def sections(self) -> Sections:
+        trace = Plot(partial(self.plot, "trace"), "EM's objective along the winning run.", 1.8)
+        return super().sections() | ({"Convergence": [trace]} if len(self.trace) > 2 else {})
+
+    def methods(self) -> list[str]:
+        search = f" from {self.starts} starts, refined by split-and-merge" * (self.starts > 1)
+        how = {
+            "ml": f"Maximum-likelihood estimates were found by EM{search}.",
+            "map": f"Maximum a posteriori estimates were found by EM{search}.",
+            "variational": "A point estimate was found by variational EM.",
+        }
+        return [*super().methods(), how[self.method]]
+
+    def call(self) -> tuple[str, dict[str, Any]]:
+        options: dict[str, Any] = {"starts": self.starts} if self.starts > 1 else {}
+        options |= {"estimate": "map"} if self.method == "map" else {}
+        return "fit_em", {"seed": self.seed, **options}
+
+    def to_tree(self) -> tuple[Any, dict[str, Any]]:
+        import xarray as xr
+
+        from bayesdir.results.storage import by_name, coordinates
+
+        estimate = dict(vars(self.estimate))
+        states = {"estimate": estimate.pop("state"), "predictive": estimate.pop("predictive")}
+        groups = {name: by_name(self.family, state) for name, state in states.items()}
+        groups["estimate"]["at_zero"] = ("component", "part"), estimate.pop("at_zero")
+        groups["estimate"]["trace"] = "iteration", estimate.pop("trace")
+        tree = xr.DataTree.from_dict(groups | {"coordinates": coordinates(states)})
+        return tree, self._family_record() | {"estimate": estimate}
+
+    @classmethod
+    def from_tree(cls, tree: Any, record: dict[str, Any], **common: Any) -> Self:
+        from bayesdir.results.storage import read_mixtures
+
+        family = cls._family_of(record, common["table"])
+        estimate = Estimate(
+            state=read_mixtures(tree, "estimate", family),
+            predictive=read_mixtures(tree, "predictive", family),
+            **{name: tree["estimate"][name].values for name in ("at_zero", "trace")},
+            **record["estimate"],
+        )
+        return cls(estimate=estimate, family=family, **common)
+
+    def if_finite(self) -> Self:
+        """Return the fit, unless one component was asked for and it has no finite estimate."""
         if self.k == 1 and self.estimate.unbounded:
-            raise DataError(self._no_estimate())
+            raise NoFiniteEstimate(self._no_estimate())
+        return self
 
     def _no_estimate(self) -> str:
         cause = {

@@ -1,8 +1,9 @@
 """A mixture fitted by MCMC."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,17 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from bayesdir.arrays import Floats
-from bayesdir.errors import DataError
+from bayesdir.families import Likelihood
 from bayesdir.families.base import Parameters
-from bayesdir.mcmc.draws import FreeVariables
-from bayesdir.results import diagnostics
-from bayesdir.results.fit import MixtureFit, labels_of, quantities
-from bayesdir.results.loo import Score, psis_loo
-from bayesdir.tables import limits
+from bayesdir.mcmc.draws import REFIT, FreeVariables
+from bayesdir.results.mixture import MixtureFit
+from bayesdir.results.quantities import labels_of, quantities
+from bayesdir.tables import Table, limits
+from bayesdir.workflow import diagnostics
+from bayesdir.workflow.findings import Plot, Sections
+from bayesdir.workflow.scores import Score, psis_loo
 
-PREDICTIVE_DRAWS = 400
+_FEWEST_RANKED_DRAWS = 20
 _PROBE_ROWS = 4
 
 
@@ -38,17 +41,15 @@ class Posterior(MixtureFit):
     draws_asked: int  # over all chains; more than there are if sampling was interrupted
 
     def thinned(self, count: int) -> Floats:
-        """Return up to `count` evenly spaced draws, (draws, components, 1 + size)."""
         flat = self.draws.reshape(-1, *self.draws.shape[2:])
         return flat[np.linspace(0, len(flat) - 1, min(count, len(flat))).round().astype(int)]
 
-    @cached_property
-    def mixtures(self) -> Floats:
-        return self.thinned(PREDICTIVE_DRAWS)
+    @property
+    def traits(self) -> tuple[str, str, str]:
+        return "MCMC", self.model.size, self.family.name
 
     @property
     def component_draws(self) -> Floats:
-        """Draws of the components that are reported, (chain, draw, k, 1 + size)."""
         return self.draws
 
     @cached_property
@@ -100,18 +101,15 @@ class Posterior(MixtureFit):
                 variables, dims[name], coords = variables | {name: value}, list(axes), axes | coords
         groups = {"posterior": variables, "sample_stats": self.statistics}
         if not sparse.issparse(self.table.values):
-            groups["observed_data"] = {"x": self.family.observed(self.table.values)}
+            groups["observed_data"] = {"x": self.observed()}
         return from_dict(
             groups, coords=coords, dims=dims | {"x": ["row", "part"]}, check_conventions=False
         )
 
     def pointwise_log_likelihood(self) -> Floats:
         """Return ln p(row | draw), (chain, draw, rows)."""
-        limits.check_cells(self.draws[..., 0, 0].size * self.table.n_rows)
-        passes = self.evaluate(
-            self.prepare(self.table), self.draws.reshape(-1, *self.draws.shape[2:])
-        )
-        return np.array([density for density, _ in passes]).reshape(*self.draws.shape[:2], -1)
+        limits.check_cells((count := self.draws[..., 0, 0].size) * self.table.n_rows)
+        return np.array(list(self._densities(self.table, count))).reshape(*self.draws.shape[:2], -1)
 
     def idata_with_log_likelihood(self) -> Any:
         """Return a copy of `idata` with the group that `az.loo` and `az.compare` need."""
@@ -126,14 +124,17 @@ class Posterior(MixtureFit):
     @cached_property
     def loo(self) -> Score:
         """Each row's leave-one-out log density by PSIS, with its Pareto k."""
-        return psis_loo(self)
+        return psis_loo(self._densities, self.table, self.draws[..., 0, 0].size)
+
+    def _densities(self, table: Table, count: int) -> Iterator[Floats]:
+        return (density for density, _ in self.evaluate(self.prepare(table), self.thinned(count)))
 
     def predictive_density(self, new: Any, probability: float = 0.9) -> pd.DataFrame:
         """Return the predictive density at new rows, with a pointwise credible band."""
-        check_probability(probability)
+        diagnostics.check_probability(probability)
 
-        def band(rows: Any) -> Floats:
-            limits.check_cells(len(rows) * len(self.mixtures))
+        def band(rows: Likelihood) -> Floats:
+            limits.check_cells(len(rows.rows) * len(self.mixtures))
             densities = np.exp([density for density, _ in self.evaluate(rows)])
             ends = np.quantile(densities, [(1 - probability) / 2, (1 + probability) / 2], axis=0)
             return np.column_stack([densities.mean(axis=0), *ends])
@@ -144,28 +145,20 @@ class Posterior(MixtureFit):
     def _label_free(self) -> Parameters:
         """Quantities, (chain, draw), that no permutation of the components changes."""
         ranked = np.sort(self._quantities["weights"], axis=-1)
-        heaviest = {
-            f"weight ranked {rank}": ranked[..., -rank] for rank in range(1, min(self.k, 4))
-        }
-        return {
-            "log_likelihood": self.statistics["table_log_likelihood"],
-            **heaviest,
-            **self._probes(),
-        }
+        heaviest = {f"weight ranked {j}": ranked[..., -j] for j in range(1, min(self.k, 4))}
+        return (
+            {"log_likelihood": self.statistics["table_log_likelihood"]} | heaviest | self._probes()
+        )
 
     def _probes(self) -> Parameters:
         """The log predictive density at a few rows spread through the table."""
         index = np.unique(np.linspace(0, self.table.n_rows - 1, _PROBE_ROWS).astype(int))
-        rows, by_chain = self.prepare(self.table.take(index)), []
-        features = rows.accumulate(np.eye(len(index)))
-        for chain in self.draws:
-            theta = chain[..., 1:].reshape(-1, self.family.size)
-            pieces = np.array_split(theta, -(-len(theta) * rows.width // 2**22))
-            logs = np.concatenate(
-                [self.family.coefficients(piece, rows.layout) @ features.T for piece in pieces]
-            )
-            by_chain.append(logsumexp(logs.reshape(*chain.shape[:2], -1) + chain[..., :1], axis=1))
-        densities = np.array(by_chain) + (0 if rows.base is None else rows.base)
+        rows = self.prepare(self.table.take(index))
+        by_chain = (
+            rows.by_component(chain[..., 1:].reshape(-1, self.family.size)) for chain in self.draws
+        )
+        logs = np.array(list(by_chain)).reshape(*self.draws.shape[:3], -1)
+        densities = logsumexp(logs + self.draws[..., :1], axis=2)
         # A row without counts has density one, up to rounding that R-hat would take for signal.
         return {
             f"log_density[row {row}]": densities[..., at].round(10) for at, row in enumerate(index)
@@ -173,13 +166,9 @@ class Posterior(MixtureFit):
 
     def _columns(self, named: Parameters) -> tuple[Floats, list[str]]:
         values = [value.reshape(*value.shape[:2], -1) for value in named.values()]
-        names = [
-            label
-            for name, value in named.items()
-            for label in (
-                labels_of(self.family, name, value.shape[2]) if value.ndim > 2 else [name]
-            )
-        ]
+        names = []
+        for name, value in named.items():
+            names += labels_of(self.family, name, value.shape[2]) if value.ndim > 2 else [name]
         return np.concatenate(values, axis=-1), names
 
     def _diagnosed(self) -> Parameters:
@@ -193,45 +182,84 @@ class Posterior(MixtureFit):
         table = diagnostics.diagnose(*self._columns(free | self._diagnosed()))
         return table.assign(label_free=np.arange(len(table)) < len(free))
 
-    @property
-    def converged(self) -> bool:
-        """Whether everything that varies has R-hat at most 1.01 and bulk ESS at least 400."""
-        return not diagnostics.convergence_doubts(self.diagnostics, len(self.draws))
-
     def summary(self, probability: float = 0.9) -> pd.DataFrame:
         """Return each parameter's mean, sd, equal-tailed interval, MCSE, R-hat and bulk ESS."""
-        check_probability(probability)
-        table = diagnostics.describe(*self._columns(self._quantities), probability)
-        return table.join(self.diagnostics[["r_hat", "ess_bulk"]])
+        return diagnostics.describe(*self._columns(self._quantities), probability, self.diagnostics)
 
-    def _title(self) -> str:
-        return f"{self.family.name} mixture, k = {self.k}"
+    @property
+    def how(self) -> str:
+        return "MCMC, {} chains of {} draws".format(*self.draws.shape) + f" ({self.sampler})"
 
-    def headline(self) -> list[str]:
-        chains, draws = self.draws.shape[:2]
-        table = self.diagnostics
-        state = "converged" if self.converged else "NOT converged"
-        return [
-            f"{self._title()}, by MCMC: {self._extent}",
-            f"{chains} chains of {draws} draws ({self.sampler}) in {self.seconds:.2g} s; {state}: "
-            f"largest R-hat {table['r_hat'].max():.3f}, smallest ESS "
-            f"{table['ess_bulk'].min():.0f}.",
-        ]
+    def failures(self) -> list[str]:
+        diverged = int(np.sum(self.statistics.get("diverging", 0)))
+        remedy = "Try the default sampler, or a smaller k."
+        return diagnostics.failures(self.diagnostics, len(self.draws), diverged, remedy)
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C cut the sampling short."""
+        return self.draws[..., 0, 0].size < self.draws_asked
 
     def doubts(self) -> list[str]:
-        doubts = diagnostics.convergence_doubts(self.diagnostics, len(self.draws))
-        if (kept := self.draws[..., 0, 0].size) < self.draws_asked:
-            doubts.insert(
-                0, f"Sampling was interrupted; {kept} of {self.draws_asked} draws were kept."
-            )
-        if diverged := int(np.sum(self.statistics.get("diverging", 0))):
-            doubts.append(
-                f"{diverged} NUTS trajectories diverged. Try the default sampler, or a smaller k."
-            )
-        return doubts
+        kept = f"{self.draws[..., 0, 0].size} of {self.draws_asked} draws were kept"
+        return [f"Sampling was interrupted; {kept}."] * self.interrupted + self.failures()
 
+    def outcome(self) -> tuple[str, str]:
+        return diagnostics.outcome(self.diagnostics, self.converged)
 
-def check_probability(probability: float) -> None:
-    """Refuse the probability of an interval unless it is between 0 and 1."""
-    if not 0 < probability < 1:
-        raise DataError(f"probability must be between 0 and 1, not {probability}.")
+    def refit(self, table: Table, rng: np.random.Generator) -> "Posterior":
+        return self.model.sample_on(self.family.for_rows(table), table, replace(REFIT, seed=rng))
+
+    def plot_kinds(self) -> list[str]:
+        values = self.statistics["table_log_likelihood"]
+        ranked = len(values) > 1 and values.shape[1] >= _FEWEST_RANKED_DRAWS and np.ptp(values) > 0
+        return [*super().plot_kinds(), *["rank"] * bool(ranked), "prior"]
+
+    def sections(self) -> Sections:
+        halves = {
+            "trace": "The log-likelihood in each chain. The chains should overlap.",
+            "rank": "Its ranks. Chains that mix well stay in the grey area.",
+        }
+        caption = "From the prior to each component's posterior: the median, central 50% and 90%."
+        return super().sections() | {
+            "Convergence": [*self._half_plots(halves), diagnostics.grid(self.diagnostics)],
+            "Parameters": [Plot(partial(self.plot, "prior"), caption, 1 + 0.22 * min(self.k, 12))],
+        }
+
+    def _half_plots(self, captions: dict[str, str]) -> list[Plot]:
+        kinds = [kind for kind in captions if kind in self.plot_kinds()]
+        return [Plot(partial(self.plot, kind), captions[kind], 2.7, half=True) for kind in kinds]
+
+    def methods(self) -> list[str]:
+        sampling = diagnostics.methods(self.sampler, *self.draws.shape[:2])
+        return [*super().methods(), *sampling, self._summarised]
+
+    _summarised = "Draws were relabelled before they were summarised."
+
+    def call(self) -> tuple[str, dict[str, Any]]:
+        options = {"seed": self.seed, "draws": self.draws.shape[1], "chains": len(self.draws)}
+        return "fit_mcmc", options | ({"sampler": "nuts"} if self.sampler == "nutpie" else {})
+
+    def to_tree(self) -> tuple[Any, dict[str, Any]]:
+        from bayesdir.results.storage import coordinates
+
+        tree = replace(self).idata  # a fresh one, since the user may have changed theirs
+        tree["coordinates"] = coordinates({"posterior": self.draws})
+        return tree, self._family_record() | {
+            "sampler": self.sampler,
+            "draws_asked": self.draws_asked,
+            "statistics": list(self.statistics),
+            "free": [(name, list(axes.items())) for name, (axes, _) in self.free.items()],
+        }
+
+    @classmethod
+    def from_tree(cls, tree: Any, record: dict[str, Any], **common: Any) -> Self:
+        from bayesdir.results.storage import read_mixtures
+
+        family, drawn = cls._family_of(record, common["table"]), tree["posterior"]
+        return cls(
+            draws=read_mixtures(tree, "posterior", family),
+            statistics={name: tree["sample_stats"][name].values for name in record["statistics"]},
+            free={name: (dict(axes), drawn[name].values) for name, axes in record["free"]},
+            sampler=record["sampler"], draws_asked=record["draws_asked"], family=family, **common,
+        )  # fmt: skip

@@ -1,7 +1,7 @@
 """A Dirichlet process mixture fitted by MCMC."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.errors import DataError
-from bayesdir.families import Rows
+from bayesdir.families import Likelihood
 from bayesdir.families.base import Parameters
 from bayesdir.mcmc.labels import pick
-from bayesdir.results import diagnostics, partitions
-from bayesdir.results.fit import quantities
-from bayesdir.results.posterior import Posterior, check_probability
+from bayesdir.results.posterior import Posterior
+from bayesdir.results.quantities import quantities
+from bayesdir.workflow import diagnostics, partitions
+from bayesdir.workflow.findings import Plot, Sections
+from bayesdir.workflow.wording import percent
 
 BINDING_SHARE = 0.01  # of the draws that may have rows on the last stick
 MOST_COCLUSTERED_ROWS = 20_000
@@ -98,19 +100,22 @@ class DPPosterior(Posterior):
         """Return the probability that each new row opens a cluster that no fitted row is in."""
         return self._by_row(new, lambda rows: self._by_cluster(rows)[-1], "novelty")
 
-    def _by_cluster(self, rows: Rows) -> Floats:
+    def _by_cluster(self, rows: Likelihood) -> Floats:
         """Return memberships (clusters + 1, rows); the last is for sticks without fitted rows.
 
         In each draw a stick stands for the summary cluster that it shares most rows with.
         """
         overlaps = self._summary.overlaps
         clusters = np.where(overlaps.any(axis=2), overlaps.argmax(axis=2), overlaps.shape[2])
-        total, marks = np.zeros((overlaps.shape[2] + 1, len(rows))), np.eye(overlaps.shape[2] + 1)
+        total, marks = (
+            np.zeros((overlaps.shape[2] + 1, len(rows.rows))),
+            np.eye(overlaps.shape[2] + 1),
+        )
         for stands_for, (_, memberships) in zip(clusters, self.evaluate(rows), strict=True):
             total += marks[:, stands_for] @ memberships
         return total / len(clusters)
 
-    def _memberships(self, rows: Rows) -> Floats:
+    def _memberships(self, rows: Likelihood) -> Floats:
         known = self._by_cluster(rows)[:-1] + 1e-300 * self.weights[:, None]
         return known / known.sum(axis=0)
 
@@ -140,33 +145,47 @@ class DPPosterior(Posterior):
 
     def summary(self, probability: float = 0.9) -> pd.DataFrame:
         """Return the concentration, the cluster count, and each summary cluster's parameters."""
-        check_probability(probability)
-        process = diagnostics.describe(*self._columns(self._process()), probability)
-        process = process.join(self.diagnostics[["r_hat", "ess_bulk"]])
+        process = diagnostics.describe(
+            *self._columns(self._process()), probability, self.diagnostics
+        )
         return pd.concat([process, super().summary(probability)])
 
-    def _title(self) -> str:
-        return f"{self.family.name} Dirichlet process mixture, {self.truncation} sticks"
+    @property
+    def how(self) -> str:
+        return f"{super().how} on {self.truncation} sticks"
 
-    def headline(self) -> list[str]:
-        counts = self.statistics["n_clusters"]
-        low, high = np.quantile(counts, [0.05, 0.95], method="inverted_cdf")
-        occupied = (
-            f"{low} in every draw (constant)"
-            if counts.min() == counts.max()
-            else f"most often {self.cluster_counts().idxmax()}, 90% from {low} to {high}"
-        )
+    def caveats(self) -> list[str]:
+        counts = self.cluster_counts()
+        low, high = np.quantile(self.statistics["n_clusters"], [0.05, 0.95], method="inverted_cdf")
+        spread = f"{percent(counts.max())} of the draws; 90% interval {low} to {high}"
+        usual = f"most often {counts.idxmax()} ({spread})"
         return [
-            *super().headline(),
-            f"Occupied clusters: {occupied}; the summary partition has {self.k}.",
+            f"The summary partition has {self.k} clusters, and the number of occupied clusters is "
+            f"{usual if len(counts) > 1 else f'{low} in every draw (constant)'}. That count "
+            "includes small passing clusters, and does not estimate a true k."
         ]
 
-    def doubts(self) -> list[str]:
-        doubts = super().doubts()
-        if self.truncation_binds:
-            share = self.statistics["last_stick_used"].mean()
-            doubts.append(
-                f"The truncation is too low: the last of {self.truncation} sticks holds rows in "
-                f"{share:.0%} of the draws. Raise it, or leave it as None."
-            )
-        return doubts
+    def failures(self) -> list[str]:
+        share = self.statistics["last_stick_used"].mean()
+        binding = (
+            f"The truncation is too low: the last of {self.truncation} sticks holds rows in "
+            f"{share:.0%} of the draws. Raise it, or leave it as None."
+        )
+        return super().failures() + [binding] * self.truncation_binds
+
+    def plot_kinds(self) -> list[str]:
+        return [*super().plot_kinds(), "sticks", "clusters", "coclustering"]
+
+    def sections(self) -> Sections:
+        halves = {
+            "clusters": "The posterior of the number of clusters that hold rows.",
+            "sticks": "The sticks' weights in order of size, with 90% intervals.",
+        }
+        caption = "How often two rows share a cluster. Rows are ordered by summary cluster."
+        together = Plot(partial(self.plot, "coclustering"), caption, 4.2)
+        return super().sections() | {"How many components": [*self._half_plots(halves), together]}
+
+    _summarised = (
+        "The sticks were summarised by the partition with the lowest expected variation of "
+        "information that was found."
+    )

@@ -9,13 +9,12 @@ from scipy import sparse
 
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.errors import DataError
-from bayesdir.families import Family
-from bayesdir.mcmc.labels import pick
-from bayesdir.results.display import Displayed
-from bayesdir.results.fit import MixtureFit
-from bayesdir.results.posterior import Posterior
 from bayesdir.seeds import generator
+from bayesdir.tables.wording import shortened
+from bayesdir.workflow.display import Displayed
+from bayesdir.workflow.findings import Grid, Judgement, Plot, Reported, Sections
 from bayesdir.workflow.mcse import FALSE_ALARM, MomentCheck, mean_z_scores
+from bayesdir.workflow.wording import without_grade
 
 MOST_PARTS = 12
 _USUAL_EXTREME = 3.0  # the |z| that one normal replicate in 200 or so exceeds
@@ -71,7 +70,7 @@ class DataCheck(Displayed):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PredictiveCheck(Displayed):
+class PredictiveCheck(Reported):
     """Do replicates match the closed forms (`moments`), and does the `data` match them?"""
 
     moments: MomentCheck
@@ -95,9 +94,11 @@ class PredictiveCheck(Displayed):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each observed statistic among its replicates, and return the axes."""
-        from bayesdir.workflow.plotting import plot_check
+        from bayesdir.plots import plot_replicates
 
-        return plot_check(self, ax)
+        data, observed = self.data, self.data.table["observed"].to_numpy()
+        labels = [f"{statistic} of {_short(parts)}" for statistic, parts in data.table.index]
+        return plot_replicates(labels, data.replicates, observed, data.threshold, ax)
 
     def lines(self) -> list[str]:
         return [
@@ -109,6 +110,40 @@ class PredictiveCheck(Displayed):
     def frames(self) -> list[pd.DataFrame]:
         return self.data.frames()
 
+    def judgements(self) -> list[Judgement]:
+        passed = self.data.passed
+        text = f"The fit {'reproduces the' if passed else 'misses some of the'} data's means, "
+        grounds = without_grade(self.data.verdict)
+        own = Judgement(
+            "Fit to the data",
+            "pass" if passed else "caution",
+            text + "variances and covariances.",
+            grounds if passed else f"{grounds} More components or another family may fit better.",
+            "the model does not reproduce the data's moments",
+        )
+        return [*self.moments.judgements(), own]
+
+    def sections(self) -> Sections:
+        caption = (
+            "Each statistic of the data among its replicates. A mark beyond the dashed limits is "
+            f"out of the model's reach. {self.scope}"
+        )
+        furthest = "The statistics furthest from their replicates, and the central 90% of those."
+        plot = Plot(self.plot, caption, 1.2 + 0.2 * min(len(self.data.table), 24))
+        table = self.data.frames()[0].rename(index=_short, level="part")
+        return {"Does the model fit the data?": [plot, Grid(table, furthest)]}
+
+    def methods(self) -> list[str]:
+        scope = self.scope.rstrip(".")
+        return [
+            f"Means, variances and covariances were checked against {scope}, drawn from the fit."
+        ]
+
+
+def _short(parts: str) -> str:
+    """Shorten each of the one or two names that label a statistic."""
+    return ", ".join(shortened(name, 20) for name in parts.split(", "))
+
 
 def check(fit: Any, seed: Seed = 0, *, replicates: int = 400, predictive: Any = None) -> Any:
     """Check a fit by tables drawn from it, on their means, variances and covariances.
@@ -116,17 +151,19 @@ def check(fit: Any, seed: Seed = 0, *, replicates: int = 400, predictive: Any = 
     Replicates keep the observed row totals, and counts are judged as shares of those. The
     statistics cover the 12 largest parts. `predictive` takes the result of
     `pm.sample_posterior_predictive(fit.idata)`, to judge PyMC's replicates instead of ours.
-    A conjugate fit has its posterior and predictive moments set beside their closed forms.
+    A conjugate fit has its posterior and predictive moments set beside their closed forms,
+    and a hierarchical fit has each group set beside new ones.
 
     >>> import bayesdir as bd
     >>> result = bd.check(bd.Mixture(1).fit_em(bd.datasets.load("olive_oils")))
     >>> result.moments.passed, result.data.passed
     (True, False)
     """
-    if not isinstance(fit, MixtureFit):
-        from bayesdir.workflow.conjugate import check_conjugate
+    return fit.check(seed, replicates, predictive)
 
-        return check_conjugate(fit, seed=seed)
+
+def predictive_check(fit: Any, seed: Seed, replicates: int, predictive: Any) -> PredictiveCheck:
+    """Check a fit that has `totals` and `replicas`."""
     if not isinstance(replicates, int | np.integer) or not 200 <= replicates <= 100_000:
         raise DataError(
             f"replicates must be a whole number from 200 to 100,000, not {replicates!r}."
@@ -139,12 +176,10 @@ def check(fit: Any, seed: Seed = 0, *, replicates: int = 400, predictive: Any = 
     return _check(fit, rng, 4 * replicates, None)
 
 
-def _check(
-    fit: MixtureFit, rng: np.random.Generator, replicates: int, predictive: Any
-) -> PredictiveCheck:
-    family, counts = fit.family, fit.table.kind == "counts"
+def _check(fit: Any, rng: np.random.Generator, replicates: int, predictive: Any) -> PredictiveCheck:
+    counts = fit.table.kind == "counts"
     rows = _rows_to_check(fit, rng)
-    values, totals = family.observed(fit.table.values[rows]), fit.totals[rows]
+    values, totals = fit.observed()[rows], fit.totals[rows]
     values = values.toarray() if sparse.issparse(values) else values
     divisor = totals[:, None] if counts else 1.0
     sizes = np.abs(values / divisor).mean(axis=0)
@@ -152,16 +187,11 @@ def _check(
         np.argsort(-sizes, kind="stable")[: np.clip(np.count_nonzero(sizes), 1, MOST_PARTS)]
     )
 
-    if predictive is None:
-        pool = fit.thinned(replicates) if isinstance(fit, Posterior) else fit.mixtures
-        mixtures = pool[np.arange(replicates) % len(pool)]
-        tables: Any = (_replicate(family, mixture, totals, rng) for mixture in mixtures)
-    else:
-        mixtures, tables = _from_pymc(fit, predictive, rows)
-    replicated = np.array([_statistics((table / divisor)[:, parts]) for table in tables])
-    # A share's covariance is linear in 1 / total, so the harmonic mean stands for all totals.
-    total = 1 / np.mean(1 / totals) if counts else 1.0
-    exact = np.array([_closed_form(family, mixture, total, parts) for mixture in mixtures])
+    drawn = [
+        (_statistics(table / divisor), _flatten(*exact))
+        for table, *exact in fit.replicas(rows, parts, replicates, rng, predictive)
+    ]
+    replicated, exact = np.array(drawn).swapaxes(0, 1)
 
     index = _index([fit.parts[part] for part in parts])
     paired = replicated - exact + exact.mean(axis=0)
@@ -173,7 +203,7 @@ def _check(
     return PredictiveCheck(moments, _judge(observed, replicated, index), scope)
 
 
-def _rows_to_check(fit: MixtureFit, rng: np.random.Generator) -> Ints:
+def _rows_to_check(fit: Any, rng: np.random.Generator) -> Ints:
     table = fit.table
     rows = np.flatnonzero(fit.totals > 0) if table.kind == "counts" else np.arange(table.n_rows)
     most = max(_MOST_CELLS // table.n_parts, 50)
@@ -186,22 +216,6 @@ def _rows_to_check(fit: MixtureFit, rng: np.random.Generator) -> Ints:
     if len(rows) < 2:
         raise DataError("A predictive check needs at least two rows, to have a variance.")
     return rows
-
-
-def _replicate(family: Family, mixture: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
-    chances = np.repeat(np.exp(mixture[:, :1]), len(totals), axis=1)
-    return family.sample(mixture[pick(chances, rng.random(len(totals))), 1:], totals, rng)
-
-
-def _from_pymc(fit: MixtureFit, predictive: Any, rows: Ints) -> tuple[Floats, Floats]:
-    drawn = predictive["posterior_predictive"]["x"]
-    if not isinstance(fit, Posterior) or drawn.shape[2:] != fit.table.values.shape:
-        raise DataError(
-            "predictive must come from pm.sample_posterior_predictive on this fit's idata."
-        )
-    mixtures = fit.draws[np.ix_(drawn["chain"].values, drawn["draw"].values)]
-    tables = drawn.values.reshape(-1, *drawn.shape[2:])
-    return mixtures.reshape(-1, *mixtures.shape[2:]), tables[:, rows]
 
 
 def _flatten(mean: Floats, covariance: Floats) -> Floats:
@@ -221,17 +235,6 @@ def _statistics(values: Floats) -> Floats:
     mean = np.ones(len(values)) @ values / len(values)
     centred = values - mean
     return _flatten(mean, centred.T @ centred / (len(values) - 1))
-
-
-def _closed_form(family: Family, mixture: Floats, total: float, parts: Ints) -> Floats:
-    """Return what `_statistics` is expected to be, by the law of total covariance."""
-    weights = np.exp(mixture[:, 0])
-    present = weights > 1e-12
-    means, covariances = family.moments(mixture[present, 1:], total)
-    weights, means = weights[present], means[:, parts]
-    mean = weights @ means
-    within = np.tensordot(weights, covariances[:, parts[:, None], parts], axes=1)
-    return _flatten(mean, within + (weights * (means - mean).T) @ (means - mean))
 
 
 def _judge(observed: Floats, replicated: Floats, index: pd.MultiIndex) -> DataCheck:

@@ -1,6 +1,5 @@
 """Several fits of the same rows, side by side."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -12,24 +11,20 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 from bayesdir.arrays import Floats, Ints, Seed
-from bayesdir.em.estimate import Estimator
-from bayesdir.em.search import Search
 from bayesdir.errors import DataError, warn
-from bayesdir.families.choice import prepare
-from bayesdir.results.display import Displayed
-from bayesdir.results.fit import MixtureFit, labels_of
-from bayesdir.results.loo import Score
-from bayesdir.results.partitions import adjusted_rand_index, contingency
-from bayesdir.results.point import PointFit
-from bayesdir.results.posterior import Posterior
-from bayesdir.results.process import DPPosterior
+from bayesdir.workflow.findings import Grade, Grid, Judgement, Plot, Reported, Sections
+from bayesdir.workflow.fit import Fit
+from bayesdir.workflow.partitions import adjusted_rand_index, contingency
+from bayesdir.workflow.scores import Score
 from bayesdir.workflow.validation import assign_folds, cross_validate, leave_one_out
+from bayesdir.workflow.wording import joined
 
-_ROWS_TO_ALIGN = 5000
+_SAME_LABEL, _INSIDE = 0.9, 0.8  # the shares from which EM and MCMC are said to agree
+_MOST_DRAWN = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Displayed):
+class Comparison(Reported):
     """What `compare` found.
 
     Attributes
@@ -43,7 +38,7 @@ class Comparison(Displayed):
     log_density : each fitted row's log predictive density under each fit
     """
 
-    fits: dict[str, MixtureFit]
+    fits: dict[str, Fit]
     scores: pd.DataFrame
     agreement: pd.DataFrame
     parameters: pd.DataFrame | None
@@ -57,52 +52,108 @@ class Comparison(Displayed):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw EM against MCMC as a forest plot, or else the scores, and return the axes."""
-        from bayesdir.workflow.plotting import plot_comparison
+        from bayesdir import plots
 
-        return plot_comparison(self, ax)
+        if (rows := self._forest_rows()).empty:
+            differences, errors = self.scores[["elpd_diff", "dse"]].to_numpy().T
+            return plots.plot_scores(list(self.scores.index), differences, errors, ax)
+        means, estimates = rows[["mean", "em"]].to_numpy().T
+        intervals = rows[["lower", "upper"]].to_numpy()
+        ax = plots.plot_forest(list(rows.index), means, intervals, estimates, self.probability, ax)
+        if len(rows) < len(self._inside):
+            ax.set_xlabel(
+                f"{len(rows)} of {len(self._inside):,}: the largest, and the furthest apart"
+            )
+        return ax
 
-    def lines(self) -> list[str]:
-        lines = []
-        if self.parameters is not None:
-            inside = self.parameters["inside"].dropna()
+    @property
+    def _inside(self) -> pd.Series:
+        return pd.Series() if self.parameters is None else self.parameters["inside"].dropna()
+
+    def _forest_rows(self) -> pd.DataFrame:
+        """Weights and precisions come first. The rest are the largest estimates and, in turn with
+        them, those on which the fits differ most, which alone would all be of rare parts.
+        """
+        if self._inside.empty:
+            return pd.DataFrame()
+        table = self.table.loc[self._inside.index]
+        distance = ((table["em"] - table["mean"]) / table["sd"]).abs()
+        ranks = [each.rank(ascending=False).to_numpy() for each in (table["em"].abs(), distance)]
+        by_part = table.index.str.contains(",", regex=False)
+        return table.iloc[np.sort(np.lexsort((np.fmin(*ranks), by_part))[:_MOST_DRAWN])]
+
+    def _on_agreement(self) -> list[str]:
+        inside, lines = self._inside, []
+        if len(inside):
             lines.append(
                 f"EM lies inside the {self.probability:.0%} posterior interval for "
-                f"{int(inside.sum())} of {len(inside)} parameters."
+                f"{inside.sum():,} of {len(inside):,} parameters."
             )
-        if len(self.agreement) == 1:
-            pair = self.agreement.iloc[0]
+        if len(self.agreement) and any(fit.traits[1] != "k=1" for fit in self.fits.values()):
+            least, more = self.agreement.min(), " or more" * (len(self.agreement) > 1)
             lines.append(
-                f"The partitions agree on {pair['same_label']:.1%} of the rows "
-                f"(adjusted Rand index {pair['adjusted_rand']:.3f})."
+                f"The partitions agree on {least['same_label']:.1%} of the rows{more} "
+                f"(adjusted Rand index {least['adjusted_rand']:.3f})."
             )
+        return lines
+
+    def _on_scores(self) -> list[str]:
         best, *others = self.scores.index
-        if others and self.scores["elpd"].notna().all():
-            gap, error = self.scores.loc[others[0], ["elpd_diff", "dse"]]
-            clear = "" if -gap > max(2 * error, 4) else ", which is no clear lead"
-            lines.append(
-                f"{best} predicts best out of sample, by {-gap:.1f} ± {error:.1f} over "
-                f"{others[0]}{clear}."
-            )
-        unsettled = [name for name, fit in self.fits.items() if fit.doubts()]
-        if unsettled:
-            lines.append(
-                f"Read with care; these fits have warnings of their own: {', '.join(unsettled)}."
-            )
-        return lines or [f"{best} on its own."]
+        if not others or self.scores["elpd"].isna().any():
+            return []
+        gap, error = self.scores.loc[others[0], ["elpd_diff", "dse"]]
+        clear = "" if -gap > max(2 * error, 4) else ", which is no clear lead"
+        lead = f"by {-gap:.1f} ± {error:.1f} over {others[0]}{clear}"
+        return [f"{best} predicts best out of sample, {lead}."]
+
+    def lines(self) -> list[str]:
+        lines = self._on_agreement() + self._on_scores()
+        if unsettled := ", ".join(name for name, fit in self.fits.items() if fit.doubts()):
+            lines.append(f"Read with care; these fits have warnings of their own: {unsettled}.")
+        return lines or [f"Scores of {joined(list(self.fits))}."]
 
     def frames(self) -> list[pd.DataFrame]:
         return [self.scores] if self.parameters is None else [self.parameters, self.scores]
 
+    def judgements(self) -> list[Judgement]:
+        found, scores = [], self.scores
+        if text := " ".join(self._on_agreement()):
+            agree = self.agreement["same_label"].min() >= _SAME_LABEL
+            agree &= self._inside.sum() >= _INSIDE * len(self._inside)
+            grade: Grade = "pass" if agree else "caution"
+            found.append(Judgement("Agreement", grade, text, concern="the fits differ"))
+        doubtful = scores[(scores["scored_by"] == "PSIS-LOO") & (scores["high_pareto_k"] > 0)]
+        grounds = bool(len(doubtful)) * (
+            f"The score of {joined([*doubtful.index] or [''])} is optimistic: Pareto k is high for "
+            f"{doubtful['high_pareto_k'].max()} of the rows. bd.compare samples without those."
+        )
+        grade, concern = "caution" if grounds else "pass", "a predictive score is optimistic"
+        return found + [
+            Judgement("Prediction", grade, t, grounds, concern) for t in self._on_scores()
+        ]
+
+    def sections(self) -> Sections:
+        scores = self.scores.rename_axis("fit").rename(columns={"se": "elpd_se"})
+        grid = Grid(scores, "Log predictive density of held-out rows; higher is better.")
+        if lines := len(self._forest_rows()):
+            caption = "EM beside the posterior. Each line is scaled to the width of its interval."
+            return {"The fits side by side": [Plot(self.plot, caption, 1 + 0.19 * lines), grid]}
+        caption = "Each fit's predictive score against the best, with two standard errors."
+        return {"The fits side by side": [Plot(self.plot, caption, 0.9 + 0.3 * len(scores)), grid]}
+
+    def methods(self) -> list[str]:
+        ways = "; ".join(f"{name}: {way}" for name, way in self.scores["scored_by"].items())
+        return [f"Fits were compared by their out-of-sample log predictive density ({ways})."]
+
 
 def compare(
     *fits: Any, folds: int = 10, refit: bool = True, probability: float = 0.9, seed: Seed = 0
-) -> Any:
+) -> Comparison:
     """Set fits of the same rows side by side: estimates, partitions and predictive scores.
 
     Takes the fits, a list of them, or a dict that names them. A point fit is scored by K-fold
     cross-validation and a posterior by PSIS-LOO. Rows whose Pareto k exceeds 0.7 are scored by
     sampling again without them, unless `refit` is false. A collapsed fit is never ranked.
-    Conjugate fits are set beside their closed forms instead.
 
     >>> import bayesdir as bd
     >>> faithful = bd.datasets.load("old_faithful")
@@ -113,10 +164,6 @@ def compare(
     listed = list(given.values() if isinstance(given, Mapping) else given)
     if not listed:
         raise DataError("compare needs at least one fit.")
-    if not any(isinstance(fit, MixtureFit) for fit in listed):
-        from bayesdir.workflow.conjugate import compare_conjugate
-
-        return compare_conjugate(*listed)
     _check_comparable(listed)
     named = dict(
         zip(map(str, given) if isinstance(given, Mapping) else _names(listed), listed, strict=True)
@@ -136,39 +183,30 @@ def compare(
 
 
 def _check_comparable(fits: list[Any]) -> None:
-    if strangers := [type(fit).__name__ for fit in fits if not isinstance(fit, MixtureFit)]:
-        raise DataError(f"A {strangers[0]} cannot be compared with a fitted mixture.")
+    if strangers := [type(fit).__name__ for fit in fits if not isinstance(fit, Fit)]:
+        raise DataError(f"A {strangers[0]} is not a fit, so it cannot be compared.")
     first = fits[0]
     for other in fits[1:]:
-        if other.family.law != first.family.law:
-            laws = [fit.family.law.split(" to [")[0] for fit in (first, other)]
+        if other.law != first.law:
             raise DataError(
-                f"These fits' scores are not comparable: one is a density of {laws[0]} values, the "
-                f"other of {laws[1]} values{', with other limits' * (laws[0] == laws[1])}. Fit "
-                "both to the same table with the same treatment of zeros."
+                f"These fits' scores are not comparable: one is a density of {first.law}, the "
+                f"other of {other.law}. Fit both to one table, with one treatment of zeros."
             )
-        a, b = first.table, other.table
-        same = a.values.shape == b.values.shape and np.array_equal(a.weights, b.weights)
-        if same and a.parts != b.parts and set(a.parts) == set(b.parts):
-            b_values = b.values[:, [b.parts.index(part) for part in a.parts]]
-        else:
-            b_values = b.values
-        if not same or abs(sparse.csr_array(a.values - b_values)).max() > 1e-9:
+        a, b = first.observed(), other.observed()
+        same = a.shape == b.shape and np.array_equal(first.table.weights, other.table.weights)
+        if same and first.parts != other.parts and set(first.parts) == set(other.parts):
+            b = b[:, [other.parts.index(part) for part in first.parts]]
+        if not same or abs(sparse.csr_array(a - b)).max() > 1e-9:
             raise DataError(
-                "These fits were not made on the same rows and weights, so their scores are not "
-                "comparable."
+                "These fits were not made on the same rows, weights and detection limits, so their "
+                "scores are not comparable."
             )
 
 
-def _names(fits: list[MixtureFit]) -> list[str]:
+def _names(fits: list[Fit]) -> list[str]:
     """Name each fit by its method, and by whatever else tells it from the others."""
-
-    def method(fit: MixtureFit) -> str:
-        return {"map": "MAP"}.get(fit.method, "EM") if isinstance(fit, PointFit) else "MCMC"
-
-    sizes = [f"k={fit.k}" if hasattr(fit.model, "k") else "DP" for fit in fits]
-    traits = [[method(fit) for fit in fits], sizes, [fit.family.name for fit in fits]]
-    telling = [traits[0], *(trait for trait in traits[1:] if len(set(trait)) > 1)]
+    methods, *traits = zip(*(fit.traits for fit in fits), strict=True)
+    telling = [methods, *(trait for trait in traits if len(set(trait)) > 1)]
     names = [" ".join(each) for each in zip(*telling, strict=True)]
     return [
         f"{name} ({names[: at + 1].count(name)})" if names.count(name) > 1 else name
@@ -176,14 +214,11 @@ def _names(fits: list[MixtureFit]) -> list[str]:
     ]
 
 
-def _score(name: str, fit: MixtureFit, fold_of: Ints, refit: bool, seed: Seed) -> Score:
-    if isinstance(fit, PointFit):
-        if fit.collapsed:
-            return Score(np.full(fit.table.n_rows, np.nan), "none: collapsed")
+def _score(name: str, fit: Fit, fold_of: Ints, refit: bool, seed: Seed) -> Score:
+    if (loo := fit.loo) is None:
         return cross_validate(fit, fold_of, seed)
-    assert isinstance(fit, Posterior)
-    score = leave_one_out(fit, fold_of, seed) if refit else fit.loo
-    if score.unreliable_rows and score is fit.loo:
+    score = leave_one_out(fit, loo, fold_of, seed) if refit else loo
+    if score.unreliable_rows and score is loo:
         warn(
             f"{name}: Pareto k exceeds 0.7 for {score.unreliable_rows} rows, so its PSIS-LOO score "
             "is optimistic. refit=True scores those rows by sampling without them."
@@ -191,7 +226,7 @@ def _score(name: str, fit: MixtureFit, fold_of: Ints, refit: bool, seed: Seed) -
     return score
 
 
-def _rank(fits: dict[str, MixtureFit], scores: dict[str, Score]) -> pd.DataFrame:
+def _rank(fits: dict[str, Fit], scores: dict[str, Score]) -> pd.DataFrame:
     order = sorted(scores, key=lambda name: np.nan_to_num(-scores[name].elpd, nan=np.inf))
     best, rows = scores[order[0]], {}
     for name in order:
@@ -206,11 +241,13 @@ def _rank(fits: dict[str, MixtureFit], scores: dict[str, Score]) -> pd.DataFrame
             "high_pareto_k": score.unreliable_rows,
             "seconds": fits[name].seconds,
         }
-    return pd.DataFrame.from_dict(rows, orient="index")
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    evidence = pd.Series({name: fit.log_evidence for name, fit in fits.items()})
+    return table.assign(log_evidence=evidence) if evidence.notna().any() else table
 
 
-def _agreement(fits: dict[str, MixtureFit], density: dict[str, Floats]) -> pd.DataFrame:
-    labels, rows = {name: np.asarray(fit.predict()) for name, fit in fits.items()}, []
+def _agreement(fits: dict[str, Fit], density: dict[str, Floats]) -> pd.DataFrame:
+    labels, rows = {name: fit.labels() for name, fit in fits.items()}, []
     for a, b in combinations(fits, 2):
         table = contingency(labels[a], labels[b])
         matched = table[linear_sum_assignment(table, maximize=True)].sum() / table.sum()
@@ -220,54 +257,22 @@ def _agreement(fits: dict[str, MixtureFit], density: dict[str, Floats]) -> pd.Da
     return pd.DataFrame(rows, columns=columns).set_index(columns[:2])
 
 
-def _parameters(fits: list[MixtureFit], probability: float) -> pd.DataFrame | None:
+def _parameters(fits: list[Fit], probability: float) -> pd.DataFrame | None:
     """Return the table for the first posterior that has a point fit of the same model."""
-    for posterior in fits:
-        if not isinstance(posterior, Posterior) or isinstance(posterior, DPPosterior):
+    for posterior in (fit for fit in fits if not fit.is_point):
+        model = posterior.title, posterior.parts
+        points = [fit for fit in fits if fit.is_point and (fit.title, fit.parts) == model]
+        found = {fit.traits[0]: fit.beside(posterior) for fit in reversed(points)}
+        if not (estimates := found.get("EM") or found.get("MAP")):
             continue
-        shape = (posterior.k, posterior.family.name, posterior.parts)
-        points = {
-            fit.method: fit
-            for fit in reversed(fits)
-            if isinstance(fit, PointFit)
-            and hasattr(fit.model, "k")
-            and (fit.k, fit.family.name, fit.parts) == shape
-        }
-        if not points:
-            continue
-        em = points.get("ml") or points["map"]
-        estimates = {"em": em, "map": points.get("map") or _mode_near(em, posterior)}
-        summary = posterior.summary(probability)
-        columns = {}
-        for name, point in estimates.items():
-            aligned = _aligned(point, posterior)
-            columns[name], columns[f"{name}_se"] = aligned["estimate"], aligned["se"]
+        columns, summary = {}, posterior.summary(probability)
+        for name, own in (
+            estimates | ({"map": found["MAP"]["em"]} if "MAP" in found else {})
+        ).items():
+            columns[name], columns[f"{name}_se"] = own["estimate"], own["se"]
         table = pd.DataFrame(columns, index=summary.index).join(summary)
         inside = table["em"].between(table["lower"], table["upper"]).astype("boolean")
         # A constant, or an estimate on the boundary, has no place inside or outside an interval.
         undefined = (table["sd"] == 0) | (table["em_se"].isna() & table["em_se"].notna().any())
         return table.assign(inside=inside.mask(undefined))
     return None
-
-
-def _mode_near(em: PointFit, posterior: Posterior) -> PointFit:
-    """Return the MAP estimate, under the posterior's prior, that the EM fit leads to."""
-    began, family, table = time.perf_counter(), posterior.family, posterior.table
-    estimator, rows = Estimator(family, "map", posterior.model.pseudo_rows), prepare(family, table)
-    mode = estimator.mode_near(rows, rows.accumulate(np.asarray(em.predict_proba()).T.copy()))
-    return posterior.model.point_fit(
-        family, table, estimator.finish(rows, Search([mode], 1, 1)), None, began
-    )
-
-
-def _aligned(point: PointFit, posterior: Posterior) -> pd.DataFrame:
-    """Return the point fit's summary with its components numbered as the posterior's are."""
-    some = posterior.table.take(slice(None, None, -(-posterior.table.n_rows // _ROWS_TO_ALIGN)))
-    shared = np.sqrt(posterior.predict_proba(some)).T @ np.sqrt(point.predict_proba(some))
-    order = linear_sum_assignment(shared, maximize=True)[1]
-    summary, source = point.summary(), []
-    for name in point.standard_errors:
-        source += list(
-            np.array(labels_of(point.family, name, point.k)).reshape(point.k, -1)[order].ravel()
-        )
-    return summary.loc[source].set_axis(summary.index)

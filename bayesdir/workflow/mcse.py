@@ -1,6 +1,5 @@
 """Sampled moments beside their exact values, in units of Monte Carlo standard error."""
 
-import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,8 @@ import pandas as pd
 from scipy import special
 
 from bayesdir.arrays import Floats, Ints
+from bayesdir.workflow.findings import Grade, Grid, Judgement, Plot, Reported, Sections
+from bayesdir.workflow.wording import without_grade
 
 FALSE_ALARM = 0.01
 FEWEST_EFFECTIVE_DRAWS = 100
@@ -109,7 +110,7 @@ def z_threshold(comparisons: int, false_alarm: float = FALSE_ALARM) -> float:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MomentCheck:
+class MomentCheck(Reported):
     """One verdict on a `table` of z-scores. Any of `problems` fails it, as do too few draws."""
 
     table: pd.DataFrame
@@ -175,9 +176,30 @@ class MomentCheck:
         groups: Mapping[str, Floats] = {n: z.to_numpy()[names == n] for n in dict.fromkeys(names)}
         return plot_z_scores(groups, self.threshold, ax)
 
-    def __repr__(self) -> str:
-        return f"{self.verdict}\n{self.worst().to_string(float_format='{:.4g}'.format)}"
+    def lines(self) -> list[str]:
+        return [self.verdict]
 
-    def _repr_html_(self) -> str:
-        table = self.worst().to_html(float_format="{:.4g}".format)
-        return f"<p>{html.escape(self.verdict)}</p>{table}"
+    def frames(self) -> list[pd.DataFrame]:
+        return [self.worst()]
+
+    def judgements(self) -> list[Judgement]:
+        missed = "miss" if len(self.failures) else "cannot be confirmed by"
+        claim = f"moments {'match' if self.passed else missed} their exact formulas"
+        grade: Grade = "pass" if self.passed else "fail"
+        return [
+            Judgement(
+                "Closed forms",
+                grade,
+                f"Simulated {claim}.",
+                without_grade(self.verdict),
+                f"simulated {claim}",
+            )
+        ]
+
+    def sections(self) -> Sections:
+        plot = Plot(self.plot, "Each sampled moment's error. The dashed lines are the limits.")
+        grid = Grid(self.worst(), "The moments furthest from their exact values.")
+        return {"Draws against closed forms": [plot, grid]}
+
+    def methods(self) -> list[str]:
+        return ["Sampled moments were set against the exact ones in units of Monte Carlo error."]

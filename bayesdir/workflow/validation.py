@@ -6,16 +6,11 @@ import numpy as np
 
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.errors import DataError
-from bayesdir.mcmc.draws import Run
 from bayesdir.progress import progress_bar
-from bayesdir.results.fit import MixtureFit
-from bayesdir.results.loo import GOOD_K, Score
-from bayesdir.results.point import PointFit
-from bayesdir.results.posterior import Posterior
 from bayesdir.seeds import generator
+from bayesdir.workflow.fit import Fit
+from bayesdir.workflow.scores import GOOD_K, Score
 
-_STARTS = 3
-_REFIT = Run(draws=150, tune=100, chains=1, cores=1)
 _MOST_PATCHED = 0.2  # the share of rows with a high Pareto k beyond which all rows are refitted
 
 
@@ -26,16 +21,15 @@ def assign_folds(rows: int, folds: int, seed: Seed) -> Ints:
     return generator(seed).permutation(rows) % min(folds, rows)
 
 
-def cross_validate(fit: PointFit, fold_of: Ints, seed: Seed) -> Score:
-    """Score each fold under a fresh EM search on the others; NaN if too few rows would be left."""
+def cross_validate(fit: Fit, fold_of: Ints, seed: Seed) -> Score:
+    """Score each fold under a fresh fit on the others; NaN if too few rows would be left."""
     return Score(
         _held_out(fit, fold_of, seed), f"{fold_of.max() + 1}-fold", weights=fit.table.weights
     )
 
 
-def leave_one_out(posterior: Posterior, fold_of: Ints, seed: Seed) -> Score:
+def leave_one_out(posterior: Fit, score: Score, fold_of: Ints, seed: Seed) -> Score:
     """Return PSIS-LOO, with the rows whose Pareto k is high scored by sampling without them."""
-    score = posterior.loo
     if not score.unreliable_rows:
         return score
     assert score.pareto_k is not None
@@ -51,24 +45,17 @@ def leave_one_out(posterior: Posterior, fold_of: Ints, seed: Seed) -> Score:
     )
 
 
-def _held_out(fit: MixtureFit, fold_of: Ints, seed: Seed) -> Floats:
-    """Return each row's log density under the fit without its fold. Fold -1 is never held out.
-
-    The family stays as it was bound to the whole table, so that every fold scores the same law.
-    """
+def _held_out(fit: Fit, fold_of: Ints, seed: Seed) -> Floats:
+    """Return each row's log density under the fit without its fold. Fold -1 is never held out."""
     scores, folds = np.full(len(fold_of), np.nan), int(fold_of.max()) + 1
     with progress_bar("Cross-validating") as progress:
         for fold, rng in enumerate(generator(seed).spawn(folds)):
             held = np.flatnonzero(fold_of == fold)
             kept = fit.table.take(np.flatnonzero(fold_of != fold))
-            if kept.n_rows < getattr(fit.model, "k", 1):
+            try:
+                refit = fit.refit(kept, rng)
+            except DataError:  # too few rows are left
                 break
-            if isinstance(fit, PointFit):
-                refit = fit.model.estimate_on(fit.family, kept, rng, fit.method, _STARTS)
-            else:
-                refit = fit.model.sample_on(
-                    fit.family, kept, replace(_REFIT, seed=rng), lambda _: None
-                )
             scores[held] = refit.score_samples(fit.table.take(held))
             progress((fold + 1) / folds)
     return scores

@@ -10,7 +10,7 @@ from scipy import optimize, sparse, special, stats
 import bayesdir as bd
 from bayesdir.em.loop import climb
 from bayesdir.em.objective import Objective, join
-from bayesdir.families.choice import prepare
+from bayesdir.families import Likelihood
 from benchmarks.workloads import HISTOGRAMS, histogram_bins, histogram_sample, mix, sparse_counts
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/reference_fits.json").read_text())
@@ -64,7 +64,7 @@ def test_no_optimiser_improves_on_the_fit_and_criteria_follow_their_formulas():
 def test_the_search_ends_no_lower_than_a_climb_from_the_truth(shape, seed):
     x, weights, alpha = mix(*shape, seed)
     fit = bd.Mixture(shape[2]).fit_em(x)
-    objective = Objective(fit.family.without_prior(), prepare(fit.family, fit.table))
+    objective = Objective(Likelihood.of(fit.family.without_prior(), fit.table))
     truth = climb(objective, join(np.log(weights), np.log(alpha))[None], 1e-6, 2000)[0]
     assert fit.log_likelihood > truth.value - 1e-4
     assert (np.diff(fit.trace) >= -1e-9).all()

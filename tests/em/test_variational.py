@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import bayesdir as bd
-from bayesdir.em.variational import StickFactors
+from bayesdir.weights.stick_factors import StickFactors
 from benchmarks.workloads import mix, sparse_counts
 
 CASES = {

@@ -32,14 +32,14 @@ def test_densities_memberships_and_statistics_match_scipy(case):
     # Repeated rows reach past one block of the compiled pass.
     index = np.arange(BLOCK + 7) % len(case.rows)
     weights = np.linspace(0.5, 2, len(index))
-    rows, expected = case.rows.take(index, weights), logsumexp(joint, axis=0)[index]
-    coefficients = case.family.coefficients(theta, rows.layout)
-    coefficients[:, 0] += log_weights
+    own, expected = case.likelihood.take(index, weights), logsumexp(joint, axis=0)[index]
+    rows = own.rows
+    assert_allclose(case.likelihood.by_component(theta), case.reference(theta), atol=1e-9)
 
-    density, memberships = rows.posterior(coefficients)
+    density, memberships = own.posterior(np.column_stack([log_weights, theta]))
     assert_allclose(density, expected, rtol=1e-9, atol=1e-10)
     assert_allclose(memberships, np.exp(joint[:, index] - expected), atol=1e-9)
-    value, statistics = rows.expect(coefficients[None])
+    value, statistics = own.expect(log_weights[None], theta)
     assert_allclose(value[0], weights @ expected, rtol=1e-9)
     assert_allclose(statistics[0], rows.accumulate(memberships), atol=1e-8)
     assert_allclose(rows.tally(index % 3, 3), rows.accumulate(np.eye(3)[:, index % 3].copy()))

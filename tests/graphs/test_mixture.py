@@ -11,7 +11,9 @@ from scipy.special import gammaln, logsumexp
 import bayesdir as bd
 from bayesdir.em.objective import Objective
 from bayesdir.graphs.mixture import MixtureGraph, mixture_model
-from bayesdir.mcmc.weights import DirichletWeights, StickWeights
+from bayesdir.mcmc.state import State
+from bayesdir.weights.finite import DirichletWeights
+from bayesdir.weights.sticks import StickWeights
 from tests.cases import (
     CASES,
     COUNTS,
@@ -61,8 +63,8 @@ def assert_same_density(case, weights):
         0.5, 0.5, k * (1 + case.family.size) - 1 + weights.learned
     )
     state, c = unpack(free)
-    prior = weights.within(np.arange(k), state[:, 0], c)
-    ours, slope, _ = Objective(case.family, case.rows, prior).differentiate(state[None])
+    prior = weights.within(np.arange(k), State(state[:, 0], state[:, 1:], c))
+    ours, slope, _ = Objective(case.likelihood, prior).differentiate(state[None])
     ours, slope = ours[0], slope.ravel()[1:]
     # The moves leave out the constant of the weights' prior.
     if isinstance(weights, DirichletWeights):
@@ -80,9 +82,7 @@ def assert_same_density(case, weights):
     assert_allclose(pulled, slope, rtol=1e-5, atol=1e-5)
 
     point = dict(zip([variable.name for variable in model.value_vars], values(free), strict=True))
-    for found, expected in zip(
-        graph.from_point(point), (state[:, 0], state[:, 1:], c), strict=True
-    ):
+    for found, expected in zip(graph.from_point(point), (state, c), strict=True):
         assert_allclose(found, expected, atol=1e-12)
 
 
@@ -112,7 +112,7 @@ def test_thirty_sticks_at_a_small_concentration_have_a_finite_density():
         log_weights = weights.draw(np.zeros(30), 0.05, rng)
         point = graph.to_point(log_weights, case.theta(30), 0.05)
         assert np.isfinite(logp(point))
-        assert_allclose(graph.from_point(point)[0], log_weights, atol=1e-9)
+        assert_allclose(graph.from_point(point)[0][:, 0], log_weights, atol=1e-9)
     drawn = pm.draw(model["weights"], 50, random_seed=0)
     assert drawn.min() >= 0
     assert_allclose(drawn.sum(axis=1), 1)

@@ -9,11 +9,12 @@ from scipy import stats
 from scipy.special import betaln, gammaln, logsumexp, softmax
 
 import bayesdir as bd
+from bayesdir.families import Likelihood
 from bayesdir.mcmc.chain import Chain
-from bayesdir.mcmc.labels import draw_labels
+from bayesdir.mcmc.labels import labelled
 from bayesdir.mcmc.state import Target
-from bayesdir.mcmc.survey import Survey
-from bayesdir.mcmc.weights import DirichletWeights, StickWeights
+from bayesdir.weights.finite import DirichletWeights
+from bayesdir.weights.sticks import StickWeights
 from reports.calibration import fixed_family
 
 COUNTS = np.array([[5, 1, 0], [4, 1, 1], [1, 4, 1], [0, 3, 3], [1, 1, 5], [2, 2, 2]], dtype=float)
@@ -92,12 +93,9 @@ def distance(drawn, name, weights):
 def test_partition_frequencies_are_exact_and_tell_priors_apart(name, weights, other):
     prior, values = MODELS[name]
     family, rng = fixed_family(name, prior, values), np.random.default_rng(0)
-    target = Target(family, weights, family.prepare(values, np.ones(6)))
-    chain, drawn = Chain(target, Survey.of(target, values, rng), 0, 60, rng), []
+    target = Target(Likelihood(family, family.prepare(values, np.ones(6))), weights)
+    chain, drawn = Chain(target, weights.tuner.search(target, values, rng, 400), 0, 60, rng), []
     for _ in range(60 + DRAWS):
-        state = chain.advance()
-        if not state.labelled:
-            draw_labels(target, state, rng)
-        drawn.append(state.labels.copy())
+        drawn.append(labelled(target, chain.advance(), rng).allocation.labels)
     assert distance(np.array(drawn[60:]), name, weights) < 4
     assert distance(np.array(drawn[60:]), name, other) > 4

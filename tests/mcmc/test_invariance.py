@@ -14,19 +14,21 @@ from scipy.stats import rankdata
 
 import bayesdir as bd
 from bayesdir.em.objective import PointWeights
-from bayesdir.mcmc import components, split_merge, sticks
-from bayesdir.mcmc.atlas import Atlas
-from bayesdir.mcmc.chain import Chain, Plan
-from bayesdir.mcmc.chart import Chart, locate
-from bayesdir.mcmc.hamiltonian import glide
-from bayesdir.mcmc.independence import Jumper, Modes
-from bayesdir.mcmc.labels import draw_labels, draw_weights
-from bayesdir.mcmc.outliers import Outliers
-from bayesdir.mcmc.resize import resize
-from bayesdir.mcmc.state import Target
-from bayesdir.mcmc.survey import Survey
-from bayesdir.mcmc.weights import DirichletWeights, StickWeights
+from bayesdir.families import Likelihood
+from bayesdir.mcmc import components, split_merge
+from bayesdir.mcmc.hamiltonian import hamiltonian_step
+from bayesdir.mcmc.independence import IndependenceSampler, LaplaceProposal
+from bayesdir.mcmc.kernel import Kernel, transition
+from bayesdir.mcmc.labels import draw_labels, draw_weights, labelled
+from bayesdir.mcmc.modes import Mode, locate
+from bayesdir.mcmc.scaling import scale_weights
+from bayesdir.mcmc.singletons import Singletons
+from bayesdir.mcmc.state import State, Target
+from bayesdir.mcmc.student_mixture import StudentMixture
 from bayesdir.special.metric import Metric
+from bayesdir.weights import stick_moves
+from bayesdir.weights.finite import DirichletWeights
+from bayesdir.weights.sticks import StickWeights
 from reports.calibration import FAMILIES, draw_joint, fixed_family, log_densities
 from tests.cases import largest_z
 
@@ -43,7 +45,7 @@ CURVED = ["dirichlet", "zero-adjusted", "generalized_dirichlet", "dirichlet_mult
 def family_of(name):
     if name == "many parts":
         return fixed_family("dirichlet", bd.GammaPrior(2.0, 1.0), [[1 / 12] * 12])
-    if name == "narrow":  # so that one chart fits most draws from the prior
+    if name == "narrow":  # so that one mode fits most draws from the prior
         return fixed_family(
             "dirichlet", bd.LogisticNormalPrior(1.0, 0.3, (2.0, 0.3)), [[1 / 3] * 3]
         )
@@ -51,13 +53,17 @@ def family_of(name):
 
 
 def summary(target, state):
-    own = target.family.coefficients(state.theta, target.rows.layout)
-    sizes, theta, prior = state.sizes, state.theta, target.family.log_prior(state.theta)[0]
+    labels, statistics, likelihood = state.allocation
+    sizes, theta, prior = (
+        state.allocation.sizes,
+        state.theta,
+        target.family.log_prior(state.theta)[0],
+    )
     return [
-        log_densities(target, state).sum(), np.vdot(own, state.statistics), prior.sum(),
+        log_densities(target, state).sum(), likelihood.score(theta, statistics).sum(), prior.sum(),
         sizes @ prior, sizes @ state.log_weights, *state.log_weights[[0, -1]],
         state.log_weights.min(), np.count_nonzero(sizes), *sizes[[0, -1]], sizes.max(),
-        state.concentration, theta.mean(), theta.var(axis=0).sum(), theta[state.labels[0]].mean(),
+        state.concentration, theta.mean(), theta.var(axis=0).sum(), theta[labels[0]].mean(),
     ]  # fmt: skip
 
 
@@ -73,9 +79,8 @@ def drift(move, family, weights, rows=6, times=3, count=600, extra=lambda state:
             continue
         before = summary(target, state) + extra(state)
         for _ in range(times):
-            move(target, state, rng)
-        if not state.labelled:
-            draw_labels(target, state, rng)
+            state = move(target, state, rng)
+        state = labelled(target, state, rng)
         pairs.append([before, summary(target, state) + extra(state)])
     values = np.round(pairs, 9)
     assert np.isfinite(values).all()
@@ -84,30 +89,46 @@ def drift(move, family, weights, rows=6, times=3, count=600, extra=lambda state:
     return largest_z(ranks[:, 1] - ranks[:, 0])
 
 
+def with_right_likelihood(target, state):
+    assert state.log_likelihood == pytest.approx(log_densities(target, state).sum())
+    return state
+
+
+def redrawn_if_empty(target, state, rng):
+    theta, empty = state.theta.copy(), state.allocation.sizes == 0
+    if empty.any():
+        theta[empty] = target.family.draw_prior(rng, int(empty.sum()))
+    return state.changed(theta=theta)
+
+
 def then_redraw(move, times):
     """Complete a move that integrates out the weights and the empty components."""
 
-    def whole(target, state, rng):
-        accepted = [move(target, state, rng) for _ in range(times)]
-        if any(accepted):
-            draw_weights(target, state, rng)
-            if (empty := state.sizes == 0).any():
-                state.theta[empty] = target.family.draw_prior(rng, int(empty.sum()))
+    def whole(target, start, rng):
+        state = start
+        for _ in range(times):
+            state = move(target, state, rng)
+        if state is start:
+            return state
+        return redrawn_if_empty(target, draw_weights(target, state, rng), rng)
 
     return whole
 
 
 def given_labels(move):
-    return lambda target, state, rng: move(
-        target, target.family, state, np.flatnonzero(state.sizes), rng
-    )
+    def whole(target, state, rng):
+        theta, (_, statistics, _) = state.theta.copy(), state.allocation
+        used = statistics[:, 0] > 0
+        theta[used] = move(target, theta[used], statistics[used], rng)
+        return state.changed(theta=theta)
+
+    return whole
 
 
 def test_labels():
     def ignoring_weights(target, state, rng):
-        kept, state.log_weights = state.log_weights, np.zeros(3)
-        draw_labels(target, state, rng)
-        state.log_weights = kept
+        drawn = draw_labels(target, state.changed(log_weights=np.zeros(3)), rng)
+        return drawn.changed(log_weights=state.log_weights)
 
     assert drift(draw_labels, "dirichlet", FINITE) < LIMIT
     assert drift(ignoring_weights, "dirichlet", FINITE) > LIMIT
@@ -118,7 +139,8 @@ def test_labels():
 )
 def test_weights(weights):
     def twice_the_concentration(target, state, rng):
-        state.log_weights = weights.draw(state.sizes, 2 * state.concentration, rng)
+        drawn = weights.draw(state.allocation.sizes, 2 * state.concentration, rng)
+        return state.changed(log_weights=drawn)
 
     assert drift(draw_weights, "multinomial", weights, times=1) < LIMIT
     assert drift(twice_the_concentration, "multinomial", weights, times=1) > LIMIT
@@ -127,10 +149,9 @@ def test_weights(weights):
 @pytest.mark.parametrize(
     "weights", [FINITE, LEARNED, BINDING], ids=["finite", "learned", "binding"]
 )
-def test_resize(weights, monkeypatch):
+def test_scaling_a_weight(weights, monkeypatch):
     def move(target, state, rng):
-        resize(target, state, rng)
-        assert state.log_likelihood == pytest.approx(log_densities(target, state).sum())
+        return with_right_likelihood(target, scale_weights(target, state, rng))
 
     assert drift(move, "multinomial", weights, times=2) < LIMIT
     right = type(weights).exponents
@@ -188,18 +209,17 @@ def test_split_merge(family, weights, rows):
     ("family", "weights"),
     [("dirichlet", LEARNED), ("dirichlet_multinomial", BINDING), ("normal", LEARNED)],
 )
-def test_outliers(family, weights):
+def test_singletons(family, weights):
     def moves(bias):
         def move(target, state, rng):
-            outliers = Outliers(target, np.arange(3))
-            right = outliers.alone.log_weight
-            outliers.alone = SimpleNamespace(
-                draw=outliers.alone.draw, log_weight=lambda theta: right(theta) + bias
+            singletons = Singletons(target.likelihood, np.arange(3))
+            right = singletons.alone.log_weight
+            singletons.alone = SimpleNamespace(
+                draw=singletons.alone.draw, log_weight=lambda theta: right(theta) + bias
             )
             for _ in range(4):
-                outliers.move(state, rng)
-            if (empty := state.sizes == 0).any():
-                state.theta[empty] = target.family.draw_prior(rng, int(empty.sum()))
+                state = singletons.move(target, state, rng)
+            return redrawn_if_empty(target, state, rng)
 
         return move
 
@@ -216,32 +236,33 @@ def test_split_merge_needs_the_chance_of_its_allocation(monkeypatch):
 @pytest.mark.parametrize(
     ("move", "weights"),
     [
-        (sticks.reorder, LEARNED),
-        (sticks.reorder, BINDING),
-        (sticks.swap, LEARNED),
-        (sticks.walk_concentration, LEARNED),
+        (stick_moves.reorder, LEARNED),
+        (stick_moves.reorder, BINDING),
+        (stick_moves.swap, LEARNED),
+        (stick_moves.walk_concentration, LEARNED),
     ],
 )
 def test_moves_on_sticks(move, weights, monkeypatch):
     def run():
-        return drift(then_redraw(move, 12), "multinomial", weights, times=1, count=1000)
+        own = then_redraw(lambda _, state, rng: move(weights, state, rng), 12)
+        return drift(own, "multinomial", weights, times=1, count=1000)
 
     assert run() < LIMIT
-    monkeypatch.setattr(sticks, "accept", lambda log_ratio, rng: True)
+    monkeypatch.setattr(stick_moves, "accept", lambda log_ratio, rng: True)
     assert run() > LIMIT
 
 
-def fixed_chart(weights, covered, rows, seed):
-    """Any chart that does not depend on the state is valid, so this comes from other rows."""
+def fixed_mode(weights, covered, rows, seed):
+    """Any mode that does not depend on the state is valid, so this comes from other rows."""
     family, rng = family_of("narrow"), np.random.default_rng(seed)
     theta = 0.8 + 0.3 * np.roll(np.eye(3) - 1 / 3, seed, axis=1)[:covered] + 0.2 * seed
     values = family.sample(theta[np.arange(rows) % covered], None, rng)
-    target = Target(family, weights, family.prepare(values, np.ones(rows)))
-    return Chart.at(target, np.column_stack([np.zeros(covered), theta]), 0.0, rng)
+    target = Target(Likelihood(family, family.prepare(values, np.ones(rows))), weights)
+    return Mode.at(target, np.column_stack([np.zeros(covered), theta]), 0.0, rng)
 
 
-def nearest_of(charts):
-    return lambda state: list(locate(charts, state.components[None])[0])
+def nearest_of(modes):
+    return lambda state: list(locate(modes, state.mixture[None])[0])
 
 
 @pytest.mark.parametrize(
@@ -249,14 +270,14 @@ def nearest_of(charts):
     [(DirichletWeights(2, 2.0), 2), (FINITE, 2), (StickWeights(2, 1.5), 2), (BINDING, 2)],
     ids=["full", "partial", "all sticks", "some sticks"],
 )
-def test_glide(weights, covered, monkeypatch):
-    charts = [fixed_chart(weights, covered, 4, seed) for seed in (0, 1)]
+def test_trajectories(weights, covered, monkeypatch):
+    modes = [fixed_mode(weights, covered, 4, seed) for seed in (0, 1)]
 
     def move(target, state, rng):
-        glide(target, charts, state, 0.5, rng)
+        return hamiltonian_step(target, modes, state, 0.5, rng)[0]
 
     def watched(state):
-        (nearest,), slots = locate(charts, state.components[None])
+        (nearest,), slots = locate(modes, state.mixture[None])
         return [nearest, np.ptp(state.log_weights[slots[nearest][0]])]
 
     settings = {
@@ -270,81 +291,78 @@ def test_glide(weights, covered, monkeypatch):
     assert drift(move, "narrow", weights, rows=3, **settings) > LIMIT
 
 
-def test_glide_must_end_where_its_chart_is_still_the_nearest(monkeypatch):
+def test_a_trajectory_must_end_where_its_mode_is_still_the_nearest(monkeypatch):
     weights = DirichletWeights(2, 2.0)
-    charts = [fixed_chart(weights, 2, 4, 0)]
+    modes = [fixed_mode(weights, 2, 4, 0)]
 
     def unchecked(target, state, rng):
-        found = locate(charts, state.components[None])
+        found = locate(modes, state.mixture[None])
         monkeypatch.setattr("bayesdir.mcmc.hamiltonian.locate", lambda *_: found)
-        glide(target, charts, state, 0.5, rng)
+        return hamiltonian_step(target, modes, state, 0.5, rng)[0]
 
-    assert drift(unchecked, "narrow", weights, rows=3, extra=nearest_of(charts)) > LIMIT
+    assert drift(unchecked, "narrow", weights, rows=3, extra=nearest_of(modes)) > LIMIT
 
 
-def jumper_drift(proposal, extra=lambda state: []):
+def independence_drift(proposal, extra=lambda state: []):
     def move(target, state, rng):
-        state.log_likelihood = log_densities(target, state).sum()
-        jumper = Jumper(target, proposal, rng)
-        jumper.jump(state, 4)
-        jumper.jump(state, 16)
-        assert state.log_likelihood == pytest.approx(log_densities(target, state).sum())
+        state = state._replace(log_likelihood=log_densities(target, state).sum())
+        sampler = IndependenceSampler(target, proposal, rng)
+        state = with_right_likelihood(target, sampler.move(sampler.move(state, 4)[0], 16)[0])
         order = rng.permutation(2)  # the move is exact but for the order of the components
-        state.log_weights, state.theta = state.log_weights[order], state.theta[order]
-        state.labelled = False
+        return State(state.log_weights[order], state.theta[order], state.concentration)
 
     return drift(move, "narrow", DirichletWeights(2, 2.0), 2, times=1, count=800, extra=extra)
 
 
-def test_jumper_on_one_chart(monkeypatch):
-    modes = Modes([fixed_chart(DirichletWeights(2, 2.0), 2, 2, 0)])
-    assert jumper_drift(modes) < LIMIT
-    monkeypatch.setattr(Modes, "_density", lambda self, chart, white: 0 * white[..., 0])
-    assert jumper_drift(modes) > LIMIT
+def test_proposals_on_one_mode(monkeypatch):
+    proposal = LaplaceProposal([fixed_mode(DirichletWeights(2, 2.0), 2, 2, 0)])
+    assert independence_drift(proposal) < LIMIT
+    monkeypatch.setattr(LaplaceProposal, "_density", lambda self, mode, white: 0 * white[..., 0])
+    assert independence_drift(proposal) > LIMIT
 
 
-def test_jumper_between_two_charts():
-    wide, other = (fixed_chart(DirichletWeights(2, 2.0), 2, 2, seed) for seed in (0, 1))
+def test_proposals_between_two_modes():
+    wide, other = (fixed_mode(DirichletWeights(2, 2.0), 2, 2, seed) for seed in (0, 1))
     narrow = replace(
         other, root=0.7 * other.root, inverse=other.inverse / 0.7,
         log_volume=other.log_volume + other.dimension * np.log(0.7),
     )  # fmt: skip
     nearest = nearest_of([wide, narrow])
-    assert jumper_drift(Modes([wide, narrow]), nearest) < LIMIT
+    assert independence_drift(LaplaceProposal([wide, narrow]), nearest) < LIMIT
     unscaled = replace(narrow, log_volume=other.log_volume)
-    assert jumper_drift(Modes([wide, unscaled]), nearest) > LIMIT
+    assert independence_drift(LaplaceProposal([wide, unscaled]), nearest) > LIMIT
 
 
-def test_jumper_on_an_atlas(monkeypatch):
+def test_proposals_that_are_learned(monkeypatch):
     rng, family = np.random.default_rng(0), family_of("narrow")
     states = [draw_joint(family, DirichletWeights(2, 2.0), 1, rng)[1] for _ in range(400)]
-    runs = np.array([state.components for state in states]).reshape(2, 200, 2, 4)
+    runs = np.array([state.mixture for state in states]).reshape(2, 200, 2, 4)
     runs[0, :, 0, 0] += 2.0  # lopsided, so that the order of the components matters
     runs[1, :, 0, 0] += 1.0
-    atlas = Atlas.around(runs)
-    assert jumper_drift(atlas) < LIMIT
-    monkeypatch.setattr(Atlas, "log_density", lambda self, mixtures: np.zeros(len(mixtures)))
-    assert jumper_drift(atlas) > LIMIT
+    learned = StudentMixture.around(runs)
+    assert independence_drift(learned) < LIMIT
+    monkeypatch.setattr(
+        StudentMixture, "log_density", lambda self, mixtures: np.zeros(len(mixtures))
+    )
+    assert independence_drift(learned) > LIMIT
 
 
 @pytest.mark.parametrize(
-    ("weights", "plan"),
+    ("weights", "blend"),
     [
-        (DirichletWeights(2, 2.0), Plan(0.4, 0.7, tries=1)),
-        (FINITE, Plan(0.4, 1)),
-        (LEARNED, Plan(1, 0.5)),
+        (DirichletWeights(2, 2.0), Kernel(0.4, hamiltonian=0.7, tries=1)),
+        (FINITE, Kernel(0.4)),
+        (LEARNED, Kernel(hamiltonian=0.5)),
     ],
-    ids=["whole chart", "partial chart", "sticks"],
+    ids=["whole mode", "partial mode", "sticks"],
 )
-def test_the_moves_together(weights, plan):
-    charts = [fixed_chart(weights, 2, 4, 0)]
+def test_the_moves_together(weights, blend):
+    modes = [fixed_mode(weights, 2, 4, 0)]
 
     def sweeps(target, state, rng):
-        chain = Chain(target, Survey([], charts), 0, 0, rng)
-        chain.state, chain.plan, chain.repeats = state, plan, 6
-        chain.jumper = Jumper(target, Modes(charts), rng) if plan.tries else None
-        state.log_likelihood = log_densities(target, state).sum()
-        chain.advance()
-        assert state.log_likelihood == pytest.approx(log_densities(target, state).sum())
+        sampler = IndependenceSampler(target, LaplaceProposal(modes), rng) if blend.tries else None
+        kernel = blend._replace(modes=modes, independence=sampler, repeats=6)
+        state = state._replace(log_likelihood=log_densities(target, state).sum())
+        return with_right_likelihood(target, transition(target, kernel, state, rng)[0])
 
     assert drift(sweeps, "narrow", weights, rows=3, times=1, count=800) < LIMIT

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayesdir as bd
-from bayesdir.workflow.conjugate import check_conjugate, compare_conjugate
+from bayesdir.workflow.conjugate import check_conjugate
 
 COUNTS = pd.DataFrame([[3, 0, 1, 2], [2, 0, 4, 1]], index=["x", "y"], columns=list("abcd"))
 PRIORS = [bd.Dirichlet([2, 1.5, 1, 3]), bd.GeneralizedDirichlet([2, 1.5, 6], [3, 8, 2])]
@@ -23,7 +23,9 @@ def test_nuts_agrees_with_every_closed_form(post):
     assert result.passed, result
     assert result.comparisons == 2 * (4 + 4 + 6)
     assert post.idata["sample_stats"]["n_steps"].mean() > 1
-    assert bd.compare(bd.Conjugate(post.prior).fit_em(COUNTS), post).passed
+    table = bd.compare(bd.Conjugate(post.prior).fit_em(COUNTS), post).parameters
+    assert table["em"].to_numpy() == pytest.approx(post.posterior.mode())
+    assert table["mean"].to_numpy() == pytest.approx(post.posterior.mean(), abs=0.01)
 
 
 def test_nuts_copes_with_parts_of_very_different_size():
@@ -106,9 +108,8 @@ def test_named_counts_are_matched_to_a_named_prior():
 
 def test_different_priors_are_compared_by_evidence():
     fits = [bd.Conjugate(prior).fit_exact(COUNTS) for prior in PRIORS]
-    comparison = compare_conjugate(*fits)
-    assert comparison.passed is None
-    assert all(f"{fit.log_evidence:.2f}" in repr(comparison) for fit in fits)
+    comparison = bd.compare(*fits)
+    assert set(comparison.scores["log_evidence"]) == {fit.log_evidence for fit in fits}
 
 
 @pytest.mark.parametrize(
@@ -120,8 +121,7 @@ def test_different_priors_are_compared_by_evidence():
         (lambda m: m.fit_em(COUNTS), "no mode.*part b.*fit_exact"),
         (lambda m: m.fit_mcmc(COUNTS, sampler="gibbs"), "sampler"),
         (lambda m: m.fit_mcmc(COUNTS, draws=10**9), "fewer draws"),
-        (lambda m: check_conjugate(m.fit_exact(COUNTS)), "fit_mcmc"),
-        (lambda m: compare_conjugate(m.fit_exact(COUNTS), m.fit_exact(COUNTS + 1)), "different"),
+        (lambda m: bd.compare(m.fit_exact(COUNTS), m.fit_exact(COUNTS + 1)), "same rows"),
     ],
 )
 def test_refusals(call, message):

@@ -72,7 +72,7 @@ def test_the_check_passes_like_groups_and_names_an_alien_one(post):
 def test_comparison_and_netcdf(post, tmp_path):
     em = MODEL.fit_em(COUNTS)
     theta = bd.compare(em, post).table.loc["theta"]
-    assert theta["mcmc lower"] < theta["em estimate"] < theta["mcmc upper"]
+    assert theta["lower"] < theta["em"] < theta["upper"]
     for fit in (em, post):
         fit.save(path := tmp_path / f"{fit.method}.nc")
         assert repr(bd.load(path)) == repr(fit)

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesdir as bd
-from bayesdir.results.plotting import plot_kinds
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::bayesdir.FitWarning")
 
@@ -75,7 +74,7 @@ def test_names_stay_text(kind, em, post):
 
 
 def test_every_other_kind_draws_on_the_axes_given(process):
-    for kind in plot_kinds(process):
+    for kind in process.plot_kinds():
         ax = plt.subplots()[1]
         assert process.plot(kind, ax) is ax
         assert ax.has_data()

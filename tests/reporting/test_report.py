@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import bayesdir as bd
-from bayesdir.reporting import trust
 from bayesdir.reporting.analysis import Analysis
 
 SAVED = Path(__file__).parents[1] / "data" / "saved"
@@ -25,7 +24,7 @@ def test_findings_come_first_and_the_way_to_reproduce_them_last(full_report):
 
 
 def test_the_sentences_follow_from_the_numbers(selection):
-    opening, first, second, _ = Analysis(selection.best).found()
+    opening, first, second, _ = selection.best.findings()
     assert "90 rows are described by 2 Dirichlet components, with weights of 67% and 33%" in opening
     assert re.match(r"Component 0 is high in '<script>'.* low in '\$x_\{'", first)
     assert re.match(r"Component 1 is high in '\$x_\{'.* low in '<script>'", second)
@@ -33,7 +32,7 @@ def test_the_sentences_follow_from_the_numbers(selection):
 
 def test_a_sound_fit_passes(selection):
     analysis = Analysis(selection.best, check=bd.check(selection.best))
-    assert trust.verdict(analysis.judgements())[0] == "pass"
+    assert analysis.verdict()[0] == "pass"
 
 
 def test_short_chains_are_not_to_be_relied_on(full_report):
@@ -45,7 +44,7 @@ def test_a_poor_model_and_a_doubtful_k_are_flagged(table, selection):
     assert grades(em=single, check=bd.check(single))["Fit to the data"] == "caution"
     assert grades(em=single, selection=selection)["Choice of k"] == "caution"
     narrow = bd.select_k(table, [1, 2], folds=None)
-    assert "largest k tried" in trust.judge_selection(narrow, 2).text
+    assert "largest k tried" in narrow.judgements()[0].text
 
 
 @pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
@@ -83,6 +82,8 @@ def test_the_lines_that_it_gives_make_the_same_fit(table, tmp_path, monkeypatch)
         ("process-em", "variational EM"),
         ("process-posterior", "occupied clusters"),
         ("conjugate-exact", "closed form"),
+        ("hierarchical-em", "maximum likelihood"),
+        ("hierarchical-mcmc", "theta ="),
         ("conjugate-mcmc", "cannot be confirmed"),  # 40 draws show neither a match nor a miss
     ],
 )

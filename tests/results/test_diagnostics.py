@@ -2,7 +2,7 @@ import arviz as az
 import numpy as np
 import pytest
 
-from bayesdir.results.diagnostics import convergence_doubts, describe, diagnose
+from bayesdir.workflow.diagnostics import describe, diagnose, failures
 
 NAMES = ["log_likelihood", "other"]
 
@@ -13,7 +13,7 @@ def noise(chains=4, draws=1000):
 
 def doubts(draws, label_free=True):
     table = diagnose(draws, NAMES).assign(label_free=[True, label_free])
-    return " ".join(convergence_doubts(table, len(draws)))
+    return " ".join(failures(table, len(draws)))
 
 
 def test_the_numbers_are_arvizs():

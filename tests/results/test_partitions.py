@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import entropy
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
-from bayesdir.results.partitions import adjusted_rand_index, expected_variation, summarize
+from bayesdir.workflow.partitions import adjusted_rand_index, expected_variation, summarize
 
 
 def all_partitions(rows):

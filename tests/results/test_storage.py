@@ -15,8 +15,8 @@ from scipy import sparse
 import bayesdir as bd
 from bayesdir.families.dirichlet import DirichletFamily
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
-from bayesdir.results.atomic import atomic_write
-from bayesdir.results.encoding import encode
+from bayesdir.storage.atomic import atomic_write
+from bayesdir.storage.encoding import encode
 from bayesdir.tables import validate
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
@@ -224,8 +224,8 @@ def test_missing_foreign_and_newer_files_are_told_apart(post, path):
         bd.load(path)
     post.save(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayesdir_format"] = 2
-    with pytest.raises(bd.DataError, match="newer bayesdir, in format version 2"):
+        file.attrs["bayesdir_format"] = 99
+    with pytest.raises(bd.DataError, match="newer bayesdir, in format version 99"):
         bd.load(path)
 
 

@@ -1,6 +1,6 @@
 """Settings as JSON, and tables and names as arrays, each with its way back."""
 
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from io import BytesIO
 from typing import Any
 
@@ -10,16 +10,18 @@ import xarray as xr
 from scipy import sparse
 
 from bayesdir.distributions.dirichlet import Dirichlet
+from bayesdir.distributions.generalized_dirichlet import GeneralizedDirichlet
 from bayesdir.errors import DataError
 from bayesdir.families.alpha_priors import GammaPrior, LogisticNormalPrior, MeanPrecisionPrior
 from bayesdir.families.normal import NormalPrior
-from bayesdir.results.netcdf import Record
+from bayesdir.families.rounding import Rounding
+from bayesdir.storage.netcdf import Record
 from bayesdir.tables import Table
 
 # Loading builds these types and no others.
+_PRIORS = (GammaPrior, LogisticNormalPrior, MeanPrecisionPrior, NormalPrior)
 _TYPES: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (Dirichlet, GammaPrior, LogisticNormalPrior, MeanPrecisionPrior, NormalPrior)
+    t.__name__: t for t in (Dirichlet, GeneralizedDirichlet, Rounding, *_PRIORS)
 }
 _SPARSE_ARRAYS = ("data", "indices", "indptr")
 
@@ -39,7 +41,9 @@ def encode(value: Any) -> Any:
     name = type(value).__name__
     if _TYPES.get(name) is not type(value):
         raise DataError(f"A {name} cannot be saved. Use one of bayesdir's own priors.")
-    names = ("alpha", "parts") if name == "Dirichlet" else [field.name for field in fields(value)]
+    names = (
+        [field.name for field in fields(value)] if is_dataclass(value) else [*value.params, "parts"]
+    )
     return {"type": name} | {setting: encode(getattr(value, setting)) for setting in names}
 
 

@@ -1,14 +1,19 @@
 """R-hat and effective sample sizes from ArviZ, and the verdict on them."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from bayesdir.arrays import Floats
+from bayesdir.errors import DataError
+from bayesdir.tables.wording import counted
+from bayesdir.workflow.findings import Grid
 
 R_HAT_LIMIT, ESS_LIMIT = 1.01, 400
 
 
-def diagnose(draws: Floats, names: list[str]) -> pd.DataFrame:
+def diagnose(draws: Floats, names: Any) -> pd.DataFrame:
     """Return R-hat, bulk ESS and a status for each column of draws (chain, draw, quantity).
 
     The status is "ok", "poor" or "constant". A constant has no R-hat and is no evidence either way.
@@ -16,9 +21,11 @@ def diagnose(draws: Floats, names: list[str]) -> pd.DataFrame:
     from arviz_stats.base import array_stats
 
     r_hat, ess = np.full((2, len(names)), np.nan)
+    draws = np.asarray(draws, dtype=float)
     constant = np.ptp(draws, axis=(0, 1)) == 0
     if draws.shape[1] >= 4 and not constant.all():
         varying = np.moveaxis(draws[..., ~constant], -1, 0)
+        varying /= np.ptp(varying, axis=(1, 2), keepdims=True)  # ArviZ takes 1e-15 for constant
         with np.errstate(all="ignore"):
             ess[~constant] = array_stats.ess(varying, method="bulk")
             if len(draws) > 1:
@@ -29,23 +36,36 @@ def diagnose(draws: Floats, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame({"r_hat": r_hat, "ess_bulk": ess, "status": status}, index=names)
 
 
-def describe(draws: Floats, names: list[str], probability: float) -> pd.DataFrame:
-    """Return the mean, sd, equal-tailed interval and the mean's MCSE of each column."""
+def describe(draws: Floats, names: Any, probability: float, diagnosed: Any = None) -> pd.DataFrame:
+    """Return each column's mean, sd, equal-tailed interval and MCSE, and its diagnosis."""
     from arviz_stats.base import array_stats
 
+    check_probability(probability)
     lower, upper = np.quantile(draws, [(1 - probability) / 2, (1 + probability) / 2], axis=(0, 1))
     mcse, varying = np.zeros(len(names)), np.ptp(draws, axis=(0, 1)) > 0
     if varying.any():
         columns = np.moveaxis(draws[..., varying], -1, 0)
         mcse[varying] = array_stats.mcse(columns, method="mean") if draws.shape[1] >= 4 else np.nan
     moments = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1))}
-    return pd.DataFrame(moments | {"lower": lower, "upper": upper, "mcse": mcse}, index=names)
+    table = pd.DataFrame(moments | {"lower": lower, "upper": upper, "mcse": mcse}, index=names)
+    return table if diagnosed is None else table.join(diagnosed[["r_hat", "ess_bulk"]])
 
 
-def convergence_doubts(table: pd.DataFrame, chains: int) -> list[str]:
-    """Explain a table from `diagnose`, with a boolean `label_free` column, if it is not clean."""
+def check_probability(probability: float) -> None:
+    """Refuse the probability of an interval unless it is between 0 and 1."""
+    if not 0 < probability < 1:
+        raise DataError(f"probability must be between 0 and 1, not {probability}.")
+
+
+def failures(table: pd.DataFrame, chains: int, diverged: int = 0, remedy: str = "") -> list[str]:
+    """The rule for all chains. The table is from `diagnose`, with a `label_free` column."""
+    divergences = [f"{diverged} NUTS trajectories diverged. {remedy}"] if diverged else []
+    return _unsettled(table, chains) + divergences
+
+
+def _unsettled(table: pd.DataFrame, chains: int) -> list[str]:
     poor = table[table["status"] == "poor"]
-    if table.loc["log_likelihood", "status"] == "constant":
+    if (table["status"].get(["log_likelihood"], table["status"]) == "constant").all():
         return ["The chains never moved, so the draws say nothing. Try sampler='nuts'."]
     if poor.empty:
         return []
@@ -72,3 +92,33 @@ def convergence_doubts(table: pd.DataFrame, chains: int) -> list[str]:
             "smaller k."
         ]
     return [f"{facts} Ask for more draws."]
+
+
+def outcome(table: pd.DataFrame, converged: bool) -> tuple[str, str]:
+    """Say how the chains went, and on what grounds."""
+    free, r_hat, ess = table[table["label_free"]], table["r_hat"].max(), table["ess_bulk"].min()
+    if converged:
+        return (
+            f"Converged, with R-hat at most {r_hat:.3f} and at least {ess:,.0f} effective draws.",
+            f"That covers {free['r_hat'].notna().sum()} quantities that no relabelling changes.",
+        )
+    if set(free["status"]) - {"constant"} == {"ok"} and "poor" in set(table["status"]):
+        return "The components have NOT converged, though predictions have and can be used.", ""
+    return "NOT converged.", ""
+
+
+def grid(table: pd.DataFrame) -> Grid:
+    """Return the label-free quantities and the worst others, for a report."""
+    worst = table[~table["label_free"]].nlargest(4, "r_hat")
+    shown = pd.concat([table[table["label_free"]], worst]).rename_axis("quantity")
+    more = ", then the parameters with the highest R-hat" if len(worst) else ""
+    return Grid(shown.drop(columns="label_free"), f"Quantities that no relabelling changes{more}.")
+
+
+def methods(sampler: str, chains: int, draws: int) -> list[str]:
+    """Say how a posterior was sampled and judged."""
+    return [
+        f"The posterior was sampled with {sampler}, in {counted(chains, 'chain')} of {draws:,} "
+        f"draws after tuning. Convergence required a rank R-hat of at most {R_HAT_LIMIT} "
+        f"and a bulk effective sample size of at least {ESS_LIMIT}. Intervals are equal-tailed."
+    ]

@@ -2,17 +2,15 @@
 
 import math
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import logsumexp
 
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError
-
-if TYPE_CHECKING:
-    from bayesdir.results.posterior import Posterior
+from bayesdir.tables import Table
 
 GOOD_K = 0.7
 _FEWEST_DRAWS = 25
@@ -56,33 +54,34 @@ class Score:
         return total, math.sqrt(squares * len(values) / max(len(values) - 1, 1))
 
 
-def psis_loo(posterior: "Posterior") -> Score:
-    """Score every row; in a large table, smooth only those whose importance weights vary."""
-    if posterior.draws[..., 0, 0].size < _FEWEST_DRAWS:
+def psis_loo(
+    densities: Callable[[Table, int], Iterator[Floats]], table: Table, draws: int
+) -> Score:
+    """Score every row; in a large table, smooth only those whose importance weights vary.
+
+    `densities(table, count)` yields the rows' log densities under `count` of the draws.
+    """
+    if draws < _FEWEST_DRAWS:
         raise DataError(f"PSIS-LOO needs at least {_FEWEST_DRAWS} draws. Ask for more.")
-    rows, count = posterior.prepare(posterior.table), posterior.table.n_rows
+    count, screened = table.n_rows, min(draws, _DRAWS_FOR_SCREENING)
     pointwise, pareto_k, unsteady = np.empty(count), np.full(count, np.nan), np.arange(count)
     if count > _ROWS_PER_BATCH:
-        mixtures = posterior.thinned(_DRAWS_FOR_SCREENING)
-        passes = posterior.evaluate(rows, mixtures)
-        first = next(passes)[0]
+        passes = densities(table, screened)
+        first = next(passes)
         inverse, sums, squares = np.ones(count), np.zeros(count), np.zeros(count)
-        for density, _ in passes:
+        for density in passes:
             change = np.minimum(first - density, 500)
             inverse += np.exp(change)
             sums += change
             squares += change**2
-        pointwise = first - np.log(inverse / len(mixtures))
-        variance = squares / len(mixtures) - (sums / len(mixtures)) ** 2
+        pointwise = first - np.log(inverse / screened)
+        variance = squares / screened - (sums / screened) ** 2
         unsteady = np.flatnonzero(variance > _STEADY_VARIANCE)
 
-    mixtures = posterior.thinned(_MOST_DRAWS)
     for start in range(0, len(unsteady), _ROWS_PER_BATCH):
         batch = unsteady[start : start + _ROWS_PER_BATCH]
-        passes = posterior.evaluate(posterior.prepare(posterior.table.take(batch)), mixtures)
-        pointwise[batch], pareto_k[batch] = _smoothed(
-            np.array([density for density, _ in passes]).T
-        )
+        passes = densities(table.take(batch), min(draws, _MOST_DRAWS))
+        pointwise[batch], pareto_k[batch] = _smoothed(np.array(list(passes)).T)
     return Score(pointwise, "PSIS-LOO", pareto_k)
 
 

@@ -9,28 +9,26 @@ import math
 import numpy as np
 
 from bayesdir.arrays import Floats, Ints
-from bayesdir.mcmc.labels import memberships_of, pick, set_labels
+from bayesdir.mcmc.labels import with_labels
 from bayesdir.mcmc.state import State, Target
 from bayesdir.special import simd
 from bayesdir.special.jit import vector_kernel
 
-_TRIES, _STEP = 4, 1.5
+_TRIES, _STEP = 4, 1.5  # the step is about the spread of a tiny cluster's ln weight
 _FEWEST_ROWS = 0.02  # sticks are left alone from where all the rest expect fewer rows than this
 
 
-def resize(target: Target, state: State, rng: np.random.Generator) -> None:
+def scale_weights(target: Target, state: State, rng: np.random.Generator) -> State:
     """Walk each ln weight in turn, and then draw the labels."""
-    density, shares = memberships_of(target, state)
+    density, shares = target.likelihood.posterior(state.mixture)
     own, rest = target.weights.exponents(state.concentration)
     rest[0] += len(density)
     steps = _STEP * rng.standard_normal((len(own), _TRIES))
-    allowances = rng.standard_exponential(steps.shape)
-    least = _FEWEST_ROWS / len(density)
-    # Other moves leave a finite mixture's components in an order of their own, so ours is random.
-    order = rng.permutation(len(own)) if target.finite else np.arange(len(own))
-    gain = _walk(shares, state.log_weights, order, own, rest, steps, allowances, least)
-    set_labels(target, state, pick(shares, rng.random(len(density))))
-    state.log_likelihood = float(density.sum() + gain)
+    allowances, least = rng.standard_exponential(steps.shape), _FEWEST_ROWS / len(density)
+    log_weights, order = state.log_weights.copy(), target.weights.visiting_order(rng)
+    gain = _walk(shares, log_weights, order, own, rest, steps, allowances, least)
+    moved = state.changed(log_weights=log_weights)
+    return with_labels(target, moved, shares, float(density.sum() + gain), rng)
 
 
 @vector_kernel

@@ -15,9 +15,10 @@ import xarray as xr
 
 from bayesdir import __version__
 from bayesdir.errors import DataError
-from bayesdir.results.atomic import atomic_write
+from bayesdir.storage.atomic import atomic_write
+from bayesdir.storage.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DEPENDENCIES = ("numpy", "scipy", "pandas", "numba", "xarray", "arviz", "pymc", "nutpie")
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -91,7 +92,10 @@ def reading(path: str | os.PathLike[str]) -> Iterator[tuple[Any, Record]]:
         if zlib.crc32(text.encode()) != tree.attrs["bayesdir_checksum"]:
             raise ValueError("its record fails the checksum")
         tree.attrs = {k: v for k, v in tree.attrs.items() if not k.startswith("bayesdir_")}
-        yield tree, json.loads(text)
+        record = json.loads(text)
+        for old in range(format_version, FORMAT_VERSION):
+            MIGRATIONS[old](tree, record)
+        yield tree, record
 
 
 @contextmanager

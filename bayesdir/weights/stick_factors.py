@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import betaln, digamma, gammaln
 
 from bayesdir.arrays import Floats
-from bayesdir.em.ladder import ladder
+from bayesdir.em.forward_search import forward_search
 from bayesdir.em.loop import Run, climb
 from bayesdir.em.objective import Objective, PointWeights
-from bayesdir.families import Family, Rows
+from bayesdir.families import Likelihood
 from bayesdir.families.base import Values
 
 _MOST_CYCLES = 2000
@@ -63,17 +63,15 @@ class StickFactors(PointWeights):
 
 
 def fit_sticks(
-    family: Family, rows: Rows, values: Values, factors: StickFactors, rng: np.random.Generator
+    likelihood: Likelihood, values: Values, factors: StickFactors, rng: np.random.Generator
 ) -> Run:
     """Climb the bound with as many sticks in use as the evidence supports.
 
     Point estimates of the components pay nothing for their freedom, so the bound alone would
     fill spare sticks with chance clusters. Laplace's method, which does charge them, decides.
     """
-    most = min(factors.sticks, len(rows))
-    statistics = ladder(Objective(family, rows), rows, values, most, rng)[0].statistics
-    objective = Objective(family, rows, factors)
-    start = objective.maximize(statistics[None, np.argsort(-statistics[:, 0])])
-    return climb(objective, start, max(1e-7 * rows.unit, 1e-11 * rows.total_weight), _MOST_CYCLES)[
-        0
-    ]
+    rows, objective = likelihood.rows, Objective(likelihood, factors)
+    best = forward_search(Objective(likelihood), values, min(factors.sticks, len(rows)), rng)[0]
+    start = objective.maximize(best.statistics[None, np.argsort(-best.statistics[:, 0])])
+    tolerance = max(1e-7 * rows.unit, 1e-11 * rows.total_weight)
+    return climb(objective, start, tolerance, _MOST_CYCLES)[0]

@@ -12,12 +12,10 @@ from bayesdir.em.estimate import Estimator
 from bayesdir.em.pruning import prune, scoring_step
 from bayesdir.em.search import Search
 from bayesdir.errors import DataError
-from bayesdir.families.choice import prepare
-from bayesdir.families.zero_adjusted import ZeroAdjustedFamily
-from bayesdir.models.base import announced
+from bayesdir.families import Likelihood
 from bayesdir.models.mixture import Mixture
 from bayesdir.seeds import generator
-from bayesdir.workflow.selection import Selection, criteria_of
+from bayesdir.selection.search import Selection, criteria_of
 
 
 def bouguila(
@@ -49,13 +47,13 @@ def bouguila(
     table = model.validate(data, sample_weight)
     family = model.choice.bind(table)
     model.weight_prior(family, table)
-    if isinstance(family, ZeroAdjustedFamily):
+    if "presence" in family.dims:
         raise DataError(
             "This procedure has no absent parts. Pass zeros='rounded', or use select_k."
         )
-    estimator, rows = Estimator(family), prepare(family, table)
+    estimator, rows = Estimator(), Likelihood.of(family, table)
     objective, fits, records = estimator.objective(rows), {}, []
-    runs = prune(objective, rows, family.observed(table.values), max_k, generator(seed))
+    runs = prune(objective, family.observed(table.values), max_k, generator(seed))
     for k, run in enumerate(reversed(runs), start=1):
         found = estimator.finish(rows, Search([run], 1, 1))
         fits[k] = Mixture(k, "dirichlet", zeros=zeros).point_fit(family, table, found, seed, began)
@@ -63,5 +61,5 @@ def bouguila(
         test = {"chi_square": statistics.max(), "chi_square_limit": chdtri(family.size, 0.05)}
         records.append(criteria_of(fits[k]) | test)
     selection = Selection(pd.DataFrame(records).set_index("k"), fits, criterion)
-    announced(selection.best)
+    selection.best.announced()
     return selection

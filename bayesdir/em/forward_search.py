@@ -6,20 +6,20 @@ from bayesdir.em.criteria import laplace
 from bayesdir.em.loop import Run
 from bayesdir.em.objective import Objective
 from bayesdir.em.search import search
-from bayesdir.families import Rows
 from bayesdir.families.base import Values
 
-_STARTS, _PATIENCE = 4, 2
+_STARTS = 4  # neighbouring k make up for one that is missed
+_PATIENCE, _REACH = 2, 1.3  # the evidence is rough in k, so go this far past the best
 
 
-def ladder(
-    objective: Objective, rows: Rows, values: Values, most: int, rng: np.random.Generator
+def forward_search(
+    objective: Objective, values: Values, most: int, rng: np.random.Generator
 ) -> list[Run]:
     """Return one mode for each k until the evidence stops rising, best evidence first."""
     scored: list[tuple[bool, float, Run]] = []
     k = 1
-    while k <= most and (not scored or k <= _PATIENCE + 1.3 * len(scored[0][2].state)):
-        run = search(objective, rows, values, k, rng, _STARTS).optima[0]
+    while k <= most and (not scored or k <= _PATIENCE + _REACH * len(scored[0][2].state)):
+        run = search(objective, values, k, rng, _STARTS).optima[0]
         scored.append((run.collapsed, laplace(objective, run), run))
         scored.sort(key=lambda entry: entry[:2])
         k += 1 + k // 12

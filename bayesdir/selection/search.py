@@ -1,7 +1,7 @@
 """Choosing the number of components."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from bayesdir.arrays import Seed
 from bayesdir.em.search import STARTS
 from bayesdir.errors import DataError, warn
-from bayesdir.models.base import announced
 from bayesdir.models.mixture import Mixture
 from bayesdir.progress import progress_bar
-from bayesdir.results.display import Displayed
 from bayesdir.results.point import PointFit
+from bayesdir.workflow.findings import Grid, Judgement, Plot, Reported, Sections
 from bayesdir.workflow.validation import assign_folds, cross_validate
+from bayesdir.workflow.wording import joined
 
 CRITERIA = ("aic", "bic", "mdl", "laplace", "cv")
 DEFAULT_CRITERION = "laplace"  # by the study in reports/criteria.md
@@ -26,12 +26,13 @@ _FEW_STARTS, _MANY_STARTS, _OUT_OF_REACH = 4, 60, 5.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Displayed):
+class Selection(Reported):
     """Fits for several k. Lower is better in each criterion's column of `table`."""
 
     table: pd.DataFrame
     fits: dict[int, PointFit]
     criterion: str
+    reported: int | None = None  # the k of the fit that a report describes, if another's
 
     @property
     def choices(self) -> dict[str, int]:
@@ -57,10 +58,18 @@ class Selection(Displayed):
         return len(set(self.choices.values())) == 1
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the criteria against k, and return the axes."""
-        from bayesdir.workflow.plotting import plot_selection
+        """Draw the criteria against k, as -2 ln likelihood, with gaps for collapsed fits."""
+        from bayesdir.plots import plot_criteria
 
-        return plot_selection(self, ax)
+        table = self.table
+        hidden = table["collapsed"] & ~table["collapsed"].all()
+        choices = {name: k for name, k in self.choices.items() if np.isfinite(table.loc[k, name])}
+        criteria = {
+            label(name): (1 if name in ("aic", "bic") else 2) * table[name].mask(hidden).to_numpy()
+            for name in choices
+        }
+        picks = {label(name): k for name, k in choices.items()}
+        return plot_criteria(table.index.to_numpy(), criteria, picks, ax)
 
     def lines(self) -> list[str]:
         lines = [
@@ -75,6 +84,40 @@ class Selection(Displayed):
 
     def frames(self) -> list[pd.DataFrame]:
         return [self.table.round(2)]
+
+    def for_fit(self, fit: Any) -> "Selection":
+        """Return the selection as evidence for a fit that may have another k."""
+        return replace(self, reported=getattr(fit, "k", 1))
+
+    def judgements(self) -> list[Judgement]:
+        first, last, k = min(self.fits), max(self.fits), self.k
+        if first == last:
+            return [Judgement("Choice of k", "pass", f"Only k = {first} was tried.")]
+        text = f"{label(self.criterion)} chose k = {k} from {first} to {last}"
+        others = [f"{label(name)} prefers {own}" for name, own in self.choices.items() if own != k]
+        text += f", but {joined(others)}." if others else ", and every other criterion agrees."
+        more, concern = "", "the criteria disagree on k" if others else ""
+        if self.reported not in (None, k):
+            more, concern = (
+                f"The fit reported here has {self.reported}.",
+                "the criterion prefers another k",
+            )
+        elif k == last:
+            more, concern = "That is the largest k tried.", "a larger k may fit better"
+        text = f"{text[0].upper()}{text[1:]} {more}".strip()
+        return [Judgement("Choice of k", "caution" if concern else "pass", text, "", concern)]
+
+    def sections(self) -> Sections:
+        table = self.table.filter(["log_likelihood", *CRITERIA, "n_parameters", "converged"])
+        plot = Plot(self.plot, "Each criterion above its best value. Large marks show its choice.")
+        caption = "The criteria for each k; lower is better. The chosen row is shaded."
+        grid = Grid(table, caption, marked=table.index.get_loc(self.k))
+        return {"How many components": [plot, grid]} if len(table) > 1 else {}
+
+    def methods(self) -> list[str]:
+        ks = f"k from {min(self.fits)} to {max(self.fits)}"
+        ranked = f"Mixtures with {ks} were ranked by the {label(self.criterion)} criterion."
+        return [ranked] * (len(self.fits) > 1)
 
 
 def label(criterion: str) -> str:
@@ -172,5 +215,5 @@ def select_k(
         )
     if criterion not in selection.choices:
         warn(f"No k could be scored by {label(criterion)}, so this is only the smallest one tried.")
-    announced(selection.best)
+    selection.best.announced()
     return selection

@@ -2,9 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import product
-from os import PathLike
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,35 +11,45 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Floats, Seed
+from bayesdir.distributions import arguments
 from bayesdir.em.distributed import is_dask, whole_rows
 from bayesdir.errors import DataError
-from bayesdir.families import Family, Rows
+from bayesdir.families import FAMILIES, Family, Likelihood
 from bayesdir.families.base import Parameters
 from bayesdir.mcmc.labels import pick
-from bayesdir.results.display import Displayed
+from bayesdir.results import description, sections
+from bayesdir.results.replicas import replicas
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits, match
 from bayesdir.tables.table import numbered
-from bayesdir.tables.wording import counted
+from bayesdir.workflow.checking import predictive_check
+from bayesdir.workflow.findings import Sections
+from bayesdir.workflow.fit import Fit
 
+PREDICTIVE_DRAWS = 400
 _MOST_PARTS_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MixtureFit(Displayed):
-    """A mixture fitted to `table`. `model` is the `Mixture` or `DPMixture` that it came from."""
+class MixtureFit(Fit):
+    """A mixture of `family` components. `model` is a `Mixture` or a `DPMixture`."""
 
-    model: Any
     family: Family
-    table: Table
-    priors: tuple[str, ...]
-    seed: int | None
-    seconds: float
+    replicas = replicas
+
+    @abstractmethod
+    def thinned(self, count: int) -> Floats:
+        """Return up to `count` of the fit's mixtures, (mixtures, components, 1 + size)."""
+
+    @cached_property
+    def mixtures(self) -> Floats:
+        """The mixtures that predictions average over."""
+        return self.thinned(PREDICTIVE_DRAWS)
 
     @property
-    @abstractmethod
-    def mixtures(self) -> Floats:
-        """The mixtures that predictions average over, (mixtures, components, 1 + size)."""
+    def component_draws(self) -> Floats:
+        """The components that are reported, (chain, draw, k, 1 + size)."""
+        return self.mixtures[None]
 
     @property
     @abstractmethod
@@ -56,27 +65,27 @@ class MixtureFit(Displayed):
     def profiles(self) -> pd.DataFrame:
         """Return each component's mean row; for counts, its mean shares."""
 
-    @abstractmethod
-    def summary(self) -> pd.DataFrame:
-        """Return one row for each parameter."""
-
-    @abstractmethod
-    def headline(self) -> list[str]:
-        """Return what was fitted and how it went, in a few lines."""
-
-    @abstractmethod
-    def doubts(self) -> list[str]:
-        """Return the reasons to distrust this fit, each with its remedy."""
-
     @property
     def k(self) -> int:
         """The number of components."""
         return len(self.weights)
 
     @property
-    def parts(self) -> tuple[str, ...]:
-        """The names of the parts."""
-        return self.table.parts
+    def title(self) -> str:
+        return self.model.title(self.family)
+
+    @property
+    def law(self) -> str:
+        return self.family.law
+
+    def observed(self) -> Any:
+        return self.family.observed(self.table.values)
+
+    def labels(self) -> Any:
+        return np.asarray(self.predict())
+
+    def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:
+        return predictive_check(self, seed, replicates, predictive)
 
     @property
     def alpha(self) -> Floats:
@@ -90,7 +99,6 @@ class MixtureFit(Displayed):
 
     @property
     def notes(self) -> list[str]:
-        """What was assumed about the table."""
         return [*self.table.notes, *self.family.notes()]
 
     def predict_proba(self, new: Any = None) -> Any:
@@ -108,7 +116,6 @@ class MixtureFit(Displayed):
         return self._by_row(new, lambda rows: self._memberships(rows).argmax(axis=0), "component")
 
     def score_samples(self, new: Any = None) -> Any:
-        """Return the log predictive density of each row, (rows,), with every constant included."""
         return self._by_row(new, self._log_density, "log_density")
 
     def sample(self, n: int, seed: Seed = 0, total: ArrayLike | None = None) -> Any:
@@ -116,31 +123,22 @@ class MixtureFit(Displayed):
 
         Counts take their totals from `total`, or at random from the fitted rows.
         """
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise DataError(f"n must be a whole number of at least 1, not {n!r}.")
-        limits.check_shape(n, len(self.parts))
+        limits.check_shape(arguments.whole_number(n, "n", at_least=1), len(self.parts))
         rng = generator(seed)
         if total is None:
-            chances = (
-                None if self.table.weights is None else self.table.weights / self.table.total_weight
-            )
+            chances = None if (own := self.table.weights) is None else own / own.sum()
             total = self.totals[rng.choice(self.table.n_rows, n, p=chances)]
-        totals = np.asarray(total, dtype=float)
-        if totals.shape not in ((), (n,)) or (
-            self.table.kind == "counts" and ((totals < 0) | (totals % 1 != 0)).any()
-        ):
-            raise DataError(f"total must be one whole number, or one for each of the {n} rows.")
+        counts = self.table.kind == "counts"
+        totals = np.broadcast_to(arguments.row_totals(total, n) if counts else 1.0, n)
         which = rng.integers(len(self.mixtures), size=n)
         labels = pick(np.exp(self.mixtures[:, :, 0]).T[:, which].copy(), rng.random(n))
-        values = self.family.sample(
-            self.mixtures[which, labels, 1:], np.broadcast_to(totals, n), rng
-        )
-        values = values.astype(np.int64) if self.table.kind == "counts" else values
-        return (
-            values
-            if self.parts == numbered(len(self.parts))
-            else pd.DataFrame(values, columns=list(self.parts))
-        )
+        values = self.family.sample(self.mixtures[which, labels, 1:], totals.astype(float), rng)
+        values = values.astype(np.int64) if counts else values
+        return pd.DataFrame(values, columns=list(self.parts)) if self._named else values
+
+    @property
+    def _named(self) -> bool:
+        return self.parts != numbered(len(self.parts))
 
     @property
     def totals(self) -> Floats:
@@ -157,99 +155,94 @@ class MixtureFit(Displayed):
             table["precision"] = self.alpha.sum(axis=1)
         return pd.concat([table, profiles], axis=1)
 
+    def plot_kinds(self) -> list[str]:
+        """Return the kinds of plot that suit this fit. The first is what "auto" draws."""
+        kind = self.table.kind
+        dimensions = len(self.parts) - (kind != "real")
+        suits = {
+            "histogram": dimensions == 1,
+            "ternary": dimensions == 2 and kind != "real",
+            "scatter": dimensions > 1,
+            "density": dimensions == 2 and kind == "proportions",
+        }
+        return [*(name for name in suits if suits[name]), "profiles", "heatmap", "trace"]
+
     def plot(self, kind: str = "auto", ax: Any = None) -> Any:
         """Draw the fit and return the axes. "auto" picks what suits its number of parts."""
-        from bayesdir.results.plotting import plot_fit
+        from bayesdir.results.plotting import DRAW
 
-        return plot_fit(self, kind, ax)
+        if kind not in ("auto", *(kinds := self.plot_kinds())):
+            raise DataError(f"This fit has no {kind!r} plot. Choose from auto, {', '.join(kinds)}.")
+        return DRAW[kinds[0] if kind == "auto" else kind](self, ax)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit and its table to a netCDF file, which `bd.load` and ArviZ open."""
-        from bayesdir.results.storage import save
-
-        save(self, path)
-
-    def prepare(self, table: Table) -> Rows:
-        """Return the features of validated rows, each of weight one."""
-        return self.family.prepare(table.values, np.ones(table.n_rows))
+    def prepare(self, table: Table) -> Likelihood:
+        """Return the likelihood of validated rows, each of weight one."""
+        return Likelihood.of(self.family, replace(table, weights=None))
 
     def evaluate(
-        self, rows: Rows, mixtures: Floats | None = None
+        self, rows: Likelihood, mixtures: Floats | None = None
     ) -> Iterator[tuple[Floats, Floats]]:
         """Yield the rows' log densities (rows,) and memberships (components, rows) by mixture."""
-        for mixture in self.mixtures if mixtures is None else mixtures:
-            coefficients = self.family.coefficients(mixture[:, 1:].copy(), rows.layout)
-            coefficients[:, 0] += mixture[:, 0]
-            yield rows.posterior(coefficients)
+        return map(rows.posterior, self.mixtures if mixtures is None else mixtures)
 
-    def _memberships(self, rows: Rows) -> Floats:
-        passes = self.evaluate(rows)
-        total = next(passes)[1]
-        for _, memberships in passes:
-            total += memberships
-        total /= len(self.mixtures)
-        return total
+    def _memberships(self, rows: Likelihood) -> Any:
+        return sum(memberships for _, memberships in self.evaluate(rows)) / len(self.mixtures)
 
-    def _log_density(self, rows: Rows) -> Floats:
+    def _log_density(self, rows: Likelihood) -> Floats:
         passes = self.evaluate(rows)
-        top, total = next(passes)[0], np.ones(len(rows))
+        top, total = next(passes)[0], np.ones(len(rows.rows))
         for density, _ in passes:
             higher = np.maximum(top, density)
             top, total = higher, total * np.exp(top - higher) + np.exp(density - higher)
         return top if len(self.mixtures) == 1 else top + np.log(total / len(self.mixtures))
 
-    def _by_row(self, new: Any, compute: Callable[[Rows], Any], names: Any) -> Any:
+    def _by_row(self, new: Any, compute: Callable[[Likelihood], Any], names: Any) -> Any:
         if is_dask(new):
             example = compute(self.prepare(self.table.take([0])))
             array = whole_rows(new)
-            layout = (
-                {"drop_axis": 1}
-                if example.ndim == 1
-                else {"chunks": (array.chunks[0], example.shape[1:])}
-            )
+            chunks = (array.chunks[0], *example.shape[1:])
+            layout = {"drop_axis": 1} if example.ndim == 1 else {"chunks": chunks}
             return array.map_blocks(self._by_row, compute, names, meta=example[:0], **layout)
         table = self.table if new is None else match(new, self.table)
         result = compute(self.prepare(table))
-        named = (
-            self.parts != numbered(len(self.parts))
-            if new is None
-            else isinstance(new, pd.DataFrame | pd.Series)
-        )
-        if not named:
+        if not (self._named if new is None else isinstance(new, pd.DataFrame | pd.Series)):
             return result
         if result.ndim == 1:
             return pd.Series(result, index=table.row_names, name=names)
         return pd.DataFrame(result, index=table.row_names, columns=names)
-
-    @property
-    def _extent(self) -> str:
-        return f"{counted(self.table.n_rows, 'row')} of {counted(len(self.parts), 'part')}"
 
     def _profile_frame(self, profiles: Floats) -> pd.DataFrame:
         index = pd.RangeIndex(len(profiles), name="component")
         return pd.DataFrame(profiles, index=index, columns=list(self.parts))
 
     def lines(self) -> list[str]:
-        priors = ["Priors: " + "; ".join(self.priors) + "."] if self.priors else []
-        doubts = [f"Warning: {doubt}" for doubt in self.doubts()]
-        return [*self.headline(), *self.notes, *priors, *doubts]
+        heading, outcome, *rest = super().lines()
+        return [heading, outcome, *self.caveats(), *rest]
 
     def frames(self) -> list[pd.DataFrame]:
         return [self.components()]
 
+    def findings(self) -> list[str]:
+        return description.findings(self) + self.caveats()
 
-def quantities(family: Family, mixtures: Floats) -> Parameters:
-    """Return the weights, parameters and derived numbers of mixtures (..., k, 1 + size)."""
-    theta = mixtures[..., 1:].reshape(-1, family.size)
-    named = family.parameters(theta) | family.derived(theta)
-    shaped = {
-        name: value.reshape(*mixtures.shape[:-1], *value.shape[1:]) for name, value in named.items()
-    }
-    return {"weights": np.exp(mixtures[..., 0]), **shaped}
+    def caveats(self) -> list[str]:
+        """Return what must be said beside the components."""
+        return []
 
+    def sections(self) -> Sections:
+        return {"The components": sections.components(self)}
 
-def labels_of(family: Family, name: str, k: int) -> list[str]:
-    """Return ArviZ's name for each entry of a quantity, such as "alpha[0, sand]"."""
-    coords = family.coords()
-    axes = [range(k), *(coords[dim] for dim in family.dims.get(name, ()))]
-    return [f"{name}[{', '.join(map(str, entry))}]" for entry in product(*axes)]
+    def methods(self) -> list[str]:
+        kind = {"real": "measurements"}.get(self.table.kind, self.table.kind)
+        rows, parts = self.extent
+        weighted = "" if self.table.weights is None else " with sample weights"
+        return [f"A table of {kind} ({rows}{weighted}, {parts}) was modelled by a {self.title}."]
+
+    def _family_record(self) -> dict[str, Any]:
+        """What the defaults came to for this table, whatever they become."""
+        family = self.family
+        return {"family": family.name, "prior": family.prior, "carried": family.carried()}
+
+    @staticmethod
+    def _family_of(record: dict[str, Any], table: Table) -> Family:
+        return FAMILIES[record["family"]].bind(table, record["prior"], **record["carried"])

@@ -1,25 +1,23 @@
-"""What a fit found, in sentences and in one table."""
+"""What a mixture's fit found, in sentences and in one table."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesdir.reporting.wording import family_name, joined, percent
-from bayesdir.results.conjugate import ConjugateFit
-from bayesdir.results.display import number
-from bayesdir.results.fit import MixtureFit
-from bayesdir.results.posterior import Posterior
-from bayesdir.results.process import DPPosterior
 from bayesdir.results.thinning import some_rows
 from bayesdir.tables.wording import brief, counted, quoted, shortened
+from bayesdir.workflow.display import number
+from bayesdir.workflow.wording import joined, percent
 
 _MOST_DESCRIBED = 6
 _SURE = 0.9
 
 
-def describe_mixture(fit: MixtureFit) -> list[str]:
+def findings(fit: Any) -> list[str]:
     """Say how many components there are, what sets each apart and how clearly rows belong."""
     rows = f"The {counted(fit.table.n_rows, 'row')}"
-    family = family_name(fit.family.name)
+    family = fit.family.title
     if fit.k == 1:
         found = [f"{rows} are described by a single {family} distribution.", _typical_row(fit)]
     else:
@@ -34,30 +32,14 @@ def describe_mixture(fit: MixtureFit) -> list[str]:
             *_contrasts(fit),
             _separation(fit),
         ]
-    if isinstance(fit, DPPosterior):
-        found.append(describe_clusters(fit))
     return found
 
 
-def describe_conjugate(fit: ConjugateFit) -> list[str]:
-    """Say what the exact posterior makes of the largest parts."""
-    mean, interval = fit.posterior.mean(), fit.posterior.interval()
-    total = fit.sample_weight @ fit.counts.to_numpy().sum(axis=1)
-    return [
-        f"{total:,.0f} counts of {len(fit.parts):,} parts update the prior to an exact posterior.",
-        *(
-            f"{quoted(fit.parts[part])} has probability {percent(mean[part])} "
-            f"(90% interval {percent(interval[part, 0])} to {percent(interval[part, 1])})."
-            for part in np.argsort(-mean, kind="stable")[:_MOST_DESCRIBED]
-        ),
-    ]
-
-
-def component_table(fit: MixtureFit, most_parts: int) -> tuple[pd.DataFrame, str]:
+def component_table(fit: Any, most_parts: int) -> tuple[pd.DataFrame, str]:
     """Return a row of text for each component, and a remark if parts were left out."""
     real, profiles = fit.table.kind == "real", fit.profiles()
     columns = {"weight": [f"{weight:.1%}" for weight in fit.weights]}
-    if isinstance(fit, Posterior) and fit.k > 1:
+    if not fit.is_point and fit.k > 1:
         ends = np.quantile(np.exp(fit.component_draws[..., 0]), [0.05, 0.95], axis=(0, 1))
         columns["90% interval"] = [f"{100 * low:.1f}-{high:.1%}" for low, high in ends.T]
     if "alpha" in fit.params:
@@ -77,7 +59,7 @@ def component_table(fit: MixtureFit, most_parts: int) -> tuple[pd.DataFrame, str
     return table, remark if len(shown) < len(order) else ""
 
 
-def _typical_row(fit: MixtureFit) -> str:
+def _typical_row(fit: Any) -> str:
     mean = fit.profiles().to_numpy()[0]
     if fit.table.kind == "real":
         means = [f"{quoted(part)} {number(x)}" for part, x in zip(fit.parts, mean, strict=True)]
@@ -86,7 +68,7 @@ def _typical_row(fit: MixtureFit) -> str:
     return f"On average a row is {joined(largest)}."
 
 
-def _contrasts(fit: MixtureFit) -> list[str]:
+def _contrasts(fit: Any) -> list[str]:
     """Name the parts in which each heavy component lies furthest above and below the whole."""
     profiles = fit.profiles().to_numpy()
     overall = fit.weights @ profiles
@@ -109,7 +91,7 @@ def _contrasts(fit: MixtureFit) -> list[str]:
     return sentences
 
 
-def _separation(fit: MixtureFit) -> str:
+def _separation(fit: Any) -> str:
     rows = some_rows(fit.table)
     sure = np.asarray(fit.predict_proba(rows)).max(axis=1) >= _SURE
     share = float(np.average(sure, weights=rows.weights))
@@ -118,15 +100,4 @@ def _separation(fit: MixtureFit) -> str:
     return (
         f"{sampled}{percent(share)} of the rows belong to one component with a probability of "
         f"{_SURE:.0%} or more{overlap}."
-    )
-
-
-def describe_clusters(fit: DPPosterior) -> str:
-    """Say how many clusters a process occupies."""
-    counts = fit.cluster_counts()
-    low, high = np.quantile(fit.statistics["n_clusters"], [0.05, 0.95], method="inverted_cdf")
-    return (
-        f"That is one summary of a Dirichlet process, whose number of occupied clusters is most "
-        f"often {counts.idxmax()} ({percent(counts.max())} of the draws; 90% interval {low} to "
-        f"{high}). This count includes small passing clusters, and does not estimate a true k."
     )

@@ -1,8 +1,8 @@
-"""An atlas: a mixture of t kernels that is learned to cover an irregular posterior.
+"""A mixture of Student t kernels that is learned to cover an irregular posterior.
 
-Overlapping and spare components make ridges and funnels that no single chart fits. With few
+Overlapping and spare components make ridges and funnels that no normal law fits. With few
 parameters a pass is so cheap that many thousands of proposals can map them. Labels mean nothing,
-so a mixture's density under the atlas is the sum over all orders of its components.
+so a mixture's density here is the sum over all orders of its components.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ from bayesdir.mcmc.independence import t_draws
 from bayesdir.special import simd
 from bayesdir.special.jit import vector_kernel
 
-_DOF, _LIGHTEST, _PATCH, _BLOCK = 8.0, 0.004, 0.02, 256
+_DOF, _BLOCK = 8.0, 256  # tails heavier than the posterior's keep the importance weights bounded
+_LIGHTEST, _PATCH = 0.004, 0.02  # the weights that keep an old kernel, and a new one, in use
 
 
 def coordinates(mixtures: Floats) -> Floats:
@@ -29,7 +30,7 @@ def coordinates(mixtures: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Atlas:
+class StudentMixture:
     """Kernels over k-component mixtures: `weights` (m,), `centres` (m, d), `scatters` (m, d, d)."""
 
     k: int

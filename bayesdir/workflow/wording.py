@@ -1,23 +1,6 @@
-"""How a report names families, shares and lists."""
+"""How a report names shares and lists."""
 
 from collections.abc import Sequence
-from typing import Any
-
-_FAMILIES = {
-    "dirichlet": "Dirichlet",
-    "dirichlet_multinomial": "Dirichlet-multinomial",
-    "generalized_dirichlet": "generalized Dirichlet",
-}
-
-
-def family_name(name: str) -> str:
-    """Return a family's name as prose has it."""
-    return _FAMILIES.get(name, name)
-
-
-def column_noun(fit: Any) -> str:
-    """Return what a fit's columns are called: measurements are not parts of a whole."""
-    return "column" if hasattr(fit, "table") and fit.table.kind == "real" else "part"
 
 
 def percent(share: float) -> str:
@@ -41,3 +24,9 @@ def joined(items: Sequence[object]) -> str:
     """
     *first, last = map(str, items)
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def without_grade(verdict: str) -> str:
+    """Return a check's verdict for a place that shows the grade already."""
+    text = verdict.removeprefix("Passed: ").removeprefix("Failed: ")
+    return text[0].upper() + text[1:]

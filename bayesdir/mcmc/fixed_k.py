@@ -1,0 +1,139 @@
+"""Tuning for k exchangeable components, where whole mixtures can be proposed at once.
+
+A nearly normal posterior gets independent proposals from its modes, and one that they fit less
+well gets trajectories. An irregular one with few parameters gets proposals that are learned.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from bayesdir.arrays import Floats
+from bayesdir.em.search import search
+from bayesdir.families.base import Values
+from bayesdir.mcmc.importance import ImportanceSampler
+from bayesdir.mcmc.independence import IndependenceSampler, LaplaceProposal, weighed_draws
+from bayesdir.mcmc.kernel import Kernel
+from bayesdir.mcmc.labels import labelled
+from bayesdir.mcmc.modes import Mode, mode_near
+from bayesdir.mcmc.starts import Starts, near, random_state
+from bayesdir.mcmc.state import State, Target
+from bayesdir.mcmc.tuning import BRISK, SLOW, Tuner, label_free, slowest
+
+NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the best has none that matters
+_FEW_ROWS = 40  # a lighter component may leave for places far from its mode
+_NEARLY_NORMAL = 0.6  # the effective share of a Laplace proposal's draws
+_OFTEN = 0.55  # accepted proposals then beat trajectories, at a tenth of the cost
+_NARROW = 0.25  # a mode with no larger standard deviation is nearly normal
+_SENDING = 4e-5  # the seconds that PyMC takes to pass a draw between processes
+_MOST_PROPOSED = 200  # coordinates, beyond which no independent proposal is ever accepted
+# A learned proposal sums over k! orders, and needs some 50,000 passes.
+_MOST_LEARNED_K, _MOST_LEARNED_COORDINATES, _SLOWEST_PASS = 4, 16, 1e-4
+_TRIES_PER_MISS = 14  # with 0.3 sweeps, each as dear as 50 tries, both get equal time
+
+
+class FixedK(Tuner):
+    """The tuner of a finite mixture."""
+
+    learner: Any = None
+
+    @staticmethod
+    def search(target: Target, values: Values, rng: np.random.Generator, tune: int) -> Starts:
+        k = min(target.weights.k, len(target.rows))
+        optima = search(target.objective, values, k, rng).optima
+        runs = [run for run in optima if run.value > optima[0].value - 2 * NEGLIGIBLE]
+        starts = Starts.at(target, runs, len(runs), rng)
+        if not _is_irregular(target, _heavy(starts.modes, 5.0), rng):
+            narrow = [np.linalg.norm(mode.root, axis=1).max() < _NARROW for mode in starts.modes]
+            return starts._replace(quick=narrow == [True] and target.pass_seconds < _SENDING)
+        fewer = [search(target.objective, values, j, rng, 3).optima[0] for j in range(1, k)[-2:]]
+        centres = [*starts.optima, *(run.state for run in fewer if not run.collapsed)]
+        pilots = [random_state(target, k, rng), *(near(target, each, rng) for each in centres)]
+        return starts._replace(learner=ImportanceSampler.after_pilots(target, pilots, tune, rng))
+
+    def choose(self, kernel: Kernel, state: State) -> tuple[Kernel, State]:
+        kernel, state = self._with_own_mode(Kernel(), state)
+        if self.starts.learner:
+            return self._with_learned(kernel, self.starts.learner), state
+        if kernel.independence is None:
+            return kernel, state
+        dimension = kernel.modes[0].dimension
+        kernel = _hamiltonian(kernel)._replace(step=1.5 * dimension**-0.25)
+        if dimension < _MOST_PROPOSED and kernel.independence:
+            state, accepted = kernel.independence.move(state, 100)
+            if accepted > _OFTEN:
+                tries = 1 if accepted > 0.8 else 3
+                kernel = kernel._replace(gibbs=0.01, hamiltonian=0.1, tries=tries)
+        return kernel, state
+
+    def watch(self, state: State) -> Floats:
+        return np.append(state.log_likelihood, state.mixture)
+
+    def review(
+        self, kernel: Kernel, state: State, window: Floats, misfits: float
+    ) -> tuple[Kernel, State]:
+        mixtures = window[:, 1:].reshape(len(window), self.target.weights.k, -1)
+        correlation = slowest(label_free(window[:, 0], mixtures[..., 0]))
+        if self.learner:
+            if correlation > BRISK:
+                kernel = self._with_learned(kernel, self.learner.with_draws(mixtures, self.rng))
+            return kernel, state
+        correlation = max(correlation, slowest(window))
+        if kernel.gibbs == 1:
+            kernel = kernel._replace(repeats=self.repeats(kernel, correlation))
+        elif correlation > SLOW or misfits > 0.05:
+            kernel = _hamiltonian(kernel) if kernel.hamiltonian < 1 else kernel._replace(gibbs=1.0)
+        if misfits > 0.5:
+            return self._with_own_mode(kernel, labelled(self.target, state, self.rng))
+        return kernel, state
+
+    def _with_own_mode(self, kernel: Kernel, state: State) -> tuple[Kernel, State]:
+        """Add the mode that the chain has reached, and leave it if it has no mass to speak of."""
+        target, shared, sizes = self.target, self.starts.modes, state.allocation.sizes
+        subsets = (sizes >= fewest for fewest in (0, 5, max(5, 0.02 * len(target.rows))))
+        known = kernel.modes or shared
+        found = (mode_near(target, state.mixture[each], known, self.rng) for each in subsets)
+        own = next(filter(None, found), None)
+        modes = _heavy((*shared, own) if own and own not in shared else shared, NEGLIGIBLE)
+        if own and own not in modes:
+            best = max(modes, key=lambda mode: mode.log_mass)
+            state = near(target, best.scattered(target, 1.0, self.rng), self.rng)
+        elif own and not own.match(state.mixture[None])[1][0] < 5**2:  # it was still on its way
+            state = near(target, own.scattered(target, 1.0, self.rng), self.rng)
+        whole = [mode for mode in modes if len(mode.centre) == target.weights.k]
+        sampler = IndependenceSampler(target, LaplaceProposal(whole), self.rng) if whole else None
+        tries = kernel.tries or int(len(modes) > 1)
+        return kernel._replace(modes=modes, independence=sampler, tries=tries), state
+
+    def _with_learned(self, kernel: Kernel, learner: ImportanceSampler) -> Kernel:
+        """What the proposal covers thinly takes many tries to reach, or Gibbs sweeps."""
+        self.learner, missed = learner, 1 / max(learner.efficiency, 0.25) - 1
+        sampler = IndependenceSampler(self.target, learner.proposal, self.rng)
+        tries = 2 + round(_TRIES_PER_MISS * missed)
+        return kernel._replace(
+            gibbs=0.3 * missed, hamiltonian=0.03, tries=tries, independence=sampler
+        )
+
+
+def _hamiltonian(kernel: Kernel) -> Kernel:
+    """Trajectories do the work, with a few Gibbs sweeps and a try at any other mode."""
+    return kernel._replace(gibbs=0.15, hamiltonian=1.0, tries=int(len(kernel.modes) > 1))
+
+
+def _heavy(modes: tuple[Mode, ...], margin: float) -> tuple[Mode, ...]:
+    heaviest = max((mode.log_mass for mode in modes), default=0.0)
+    return tuple(mode for mode in modes if mode.log_mass > heaviest - margin)
+
+
+def _is_irregular(target: Target, modes: tuple[Mode, ...], rng: np.random.Generator) -> bool:
+    """Say whether the posterior is small enough to learn a proposal for, and not plainly normal."""
+    k, trials = target.weights.k, 300
+    small = 1 < k <= _MOST_LEARNED_K and k * (1 + target.family.size) <= _MOST_LEARNED_COORDINATES
+    if not (small and target.pass_seconds < _SLOWEST_PASS):
+        return False
+    lightest = min((mode.centre[:, 0].min() for mode in modes), default=-np.inf)
+    if np.exp(lightest) * len(target.rows) < _FEW_ROWS:
+        return True
+    log_weights = weighed_draws(target, LaplaceProposal(modes), trials, rng)[2]
+    weights = np.exp(log_weights - log_weights.max(initial=-np.inf))
+    return bool(weights.sum() ** 2 <= _NEARLY_NORMAL * trials * (weights @ weights))

@@ -1,0 +1,67 @@
+"""The transition from one draw to the next: which moves run, and how often."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdir.mcmc.components import draw_components
+from bayesdir.mcmc.hamiltonian import hamiltonian_step
+from bayesdir.mcmc.independence import IndependenceSampler
+from bayesdir.mcmc.labels import draw_weights, labelled
+from bayesdir.mcmc.modes import Mode
+from bayesdir.mcmc.scaling import scale_weights
+from bayesdir.mcmc.singletons import Singletons
+from bayesdir.mcmc.split_merge import split_merge
+from bayesdir.mcmc.state import State, Target
+
+
+class Kernel(NamedTuple):
+    """A blend of moves. Any blend is exact, so a poor one costs only time."""
+
+    gibbs: float = 1.0  # the chance of a Gibbs sweep
+    splits: float = 0.3  # that such a sweep tries a split or merge
+    hamiltonian: float = 1.0  # of a trajectory
+    tries: int = 0  # independent proposals
+    repeats: int = 1  # of all that, for each draw
+    step: float = 0.5  # of a trajectory, in posterior standard deviations
+    modes: tuple[Mode, ...] = ()
+    independence: IndependenceSampler | None = None
+    singletons: Singletons | None = None
+
+
+def transition(
+    target: Target, kernel: Kernel, state: State, rng: np.random.Generator
+) -> tuple[State, list[float]]:
+    """Return the next draw, and each trajectory's acceptance probability (NaN if no mode fit)."""
+    acceptances = []
+    for _ in range(kernel.repeats):
+        luck = rng.random()  # only luck may choose a move of the parameters, never the state
+        if luck < kernel.gibbs:
+            splits = int(rng.random() < kernel.splits)
+            singletons = kernel.singletons if luck < kernel.hamiltonian else None
+            state = gibbs_sweep(target, state, splits, rng, singletons)
+        if luck < kernel.hamiltonian and kernel.modes:
+            state, acceptance = hamiltonian_step(target, kernel.modes, state, kernel.step, rng)
+            acceptances.append(acceptance)
+        if luck < kernel.gibbs:
+            state = scale_weights(target, state, rng)
+        elif math.isnan(state.log_likelihood):
+            state = labelled(target, state, rng)
+        if kernel.independence and kernel.tries:
+            state = kernel.independence.move(state, kernel.tries)[0]
+    return state, acceptances
+
+
+def gibbs_sweep(
+    target: Target, state: State, splits: int, rng: np.random.Generator,
+    singletons: Singletons | None = None,
+) -> State:  # fmt: skip
+    """Run the moves that need labels: on the partition, the weights and the components."""
+    state = labelled(target, state, rng)
+    if singletons:
+        state = singletons.move(target, state, rng)
+    for _ in range(splits if target.weights.k > 1 else 0):
+        state = split_merge(target, state, rng)
+    state = draw_weights(target, target.weights.move(state, rng), rng)
+    return draw_components(target, state, rng)

@@ -1,0 +1,108 @@
+"""What conjugate and hierarchical fits share: one law for all rows of counts, and NUTS draws."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayesdir.arrays import Floats
+from bayesdir.distributions import arguments
+from bayesdir.tables import match
+from bayesdir.workflow import diagnostics
+from bayesdir.workflow.findings import Sections
+from bayesdir.workflow.fit import Fit
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CountsFit(Fit):
+    """A fit by `method`. Only "mcmc" has `idata`."""
+
+    method: Literal["exact", "em", "mcmc"]
+    idata: Any = None
+
+    @abstractmethod
+    def columns(self) -> tuple[Floats, pd.Index]:
+        """Return the summarised quantities, (chains, draws, quantities), and their names."""
+
+    @property
+    def traits(self) -> tuple[str, str, str]:
+        method = self.method if self.method == "exact" else self.method.upper()
+        return method, "k=1", type(self.model).__name__.lower()
+
+    @property
+    def how(self) -> str:
+        return {"exact": "its closed form", "em": "a point estimate", "mcmc": "NUTS"}[self.method]
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        """The fitted rows."""
+        return self.table.frame()
+
+    @property
+    def sample_weight(self) -> Floats:
+        """How many times each row counts."""
+        return np.ones(self.table.n_rows) if self.table.weights is None else self.table.weights
+
+    def rows_of(self, new: Any) -> Floats:
+        """Return new rows with their parts in the fitted order, or else the fitted rows."""
+        return (self.table if new is None else match(new, self.table)).dense()
+
+    def totals_for(self, n: int, total: ArrayLike | None) -> Any:
+        """Return the totals of n new rows: the median row's, but at least 2 so that they covary."""
+        arguments.draw_shape(n, len(self.parts))
+        typical = max(2, int(self.counts.sum(axis=1).median()))
+        return arguments.row_totals(typical if total is None else total, n)
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """R-hat, ESS and a status for each quantity of an MCMC fit."""
+        return diagnostics.diagnose(*self.columns()).assign(label_free=True)
+
+    def summary(self, probability: float = 0.9) -> pd.DataFrame:
+        values, names = self.columns()
+        if self.is_point:
+            return pd.DataFrame({"estimate": values[0, 0]}, index=names)
+        return diagnostics.describe(values, names, probability, self.diagnostics)
+
+    def beside(self, posterior: Any) -> dict[str, pd.DataFrame]:
+        values, names = self.columns()
+        return {"em": pd.DataFrame({"estimate": values[0, 0], "se": np.nan}, index=names)}
+
+    def failures(self) -> list[str]:
+        if self.idata is None:
+            return []
+        remedy = "A part with no counts and a tiny prior does that: raise it, or merge rare parts."
+        diverging = self.idata["sample_stats"]["diverging"].values
+        return diagnostics.failures(self.diagnostics, len(diverging), diverging.sum(), remedy)
+
+    def outcome(self) -> tuple[str, str]:
+        if self.idata is None:
+            return f"The {'estimate was found' if self.is_point else 'posterior is'} directly.", ""
+        return diagnostics.outcome(self.diagnostics, self.converged)[0], ""
+
+    def sections(self) -> Sections:
+        return {} if self.idata is None else {"Convergence": [diagnostics.grid(self.diagnostics)]}
+
+    def methods(self) -> list[str]:
+        sampled = self.idata is not None
+        return diagnostics.methods("NUTS", *self.columns()[0].shape[:2]) if sampled else []
+
+    def call(self) -> tuple[str, dict[str, Any]]:
+        if self.idata is None:
+            return f"fit_{self.method}", {}
+        chains, draws = self.columns()[0].shape[:2]
+        return "fit_mcmc", {"seed": self.seed, "draws": draws, "chains": chains}
+
+    def to_tree(self) -> tuple[Any, dict[str, Any]]:
+        import xarray as xr
+
+        return xr.DataTree() if self.idata is None else self.idata.copy(), {"method": self.method}
+
+    @classmethod
+    def from_tree(cls, tree: Any, record: dict[str, Any], **common: Any) -> Any:
+        idata = tree.drop_nodes("fit", errors="ignore") if record["method"] == "mcmc" else None
+        return cls(method=record["method"], idata=idata, **common)

@@ -1,0 +1,56 @@
+"""Tables drawn from a fitted mixture, each with the moments that it should have."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bayesdir.arrays import Floats, Ints
+from bayesdir.errors import DataError
+from bayesdir.families import Family
+from bayesdir.mcmc.labels import pick
+
+
+def replicas(
+    fit: Any, rows: Ints, parts: Ints, count: int, rng: np.random.Generator, predictive: Any
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Yield some parts of a replica of some rows, and their exact mean and covariance."""
+    totals = fit.totals[rows]
+    if predictive is None:
+        pool = fit.thinned(count)
+        mixtures = pool[np.arange(count) % len(pool)]
+        tables: Any = (replicate(fit.family, mixture, totals, rng) for mixture in mixtures)
+    else:
+        mixtures, tables = _from_pymc(fit, predictive, rows)
+    # A share's covariance is linear in 1 / total, so the harmonic mean stands for all totals.
+    total = 1 / np.mean(1 / totals) if fit.table.kind == "counts" else 1.0
+    for mixture, table in zip(mixtures, tables, strict=True):
+        yield table[:, parts], *_moments(fit.family, mixture, total, parts)
+
+
+def replicate(family: Family, mixture: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
+    """Draw a row from the mixture for each total."""
+    chances = np.repeat(np.exp(mixture[:, :1]), len(totals), axis=1)
+    return family.sample(mixture[pick(chances, rng.random(len(totals))), 1:], totals, rng)
+
+
+def _from_pymc(fit: Any, predictive: Any, rows: Ints) -> tuple[Floats, Floats]:
+    drawn = predictive["posterior_predictive"]["x"]
+    if fit.is_point or drawn.shape[2:] != fit.table.values.shape:
+        raise DataError(
+            "predictive must come from pm.sample_posterior_predictive on this fit's idata."
+        )
+    mixtures = fit.draws[np.ix_(drawn["chain"].values, drawn["draw"].values)]
+    tables = drawn.values.reshape(-1, *drawn.shape[2:])
+    return mixtures.reshape(-1, *mixtures.shape[2:]), tables[:, rows]
+
+
+def _moments(family: Family, mixture: Floats, total: float, parts: Ints) -> tuple[Floats, Floats]:
+    """Return a row's mean and covariance, by the law of total covariance."""
+    weights = np.exp(mixture[:, 0])
+    present = weights > 1e-12
+    means, covariances = family.moments(mixture[present, 1:], total)
+    weights, means = weights[present], means[:, parts]
+    mean = weights @ means
+    within = np.tensordot(weights, covariances[:, parts[:, None], parts], axes=1)
+    return mean, within + (weights * (means - mean).T) @ (means - mean)
