@@ -39,8 +39,9 @@ _OVERRIDES: dict[str, dict[str, Any]] = {
     "limit_fraction": {
         "type": float,
         "metavar": "X",
-        "help": "the share of its limit that replaces a cell such as <0.01 (default: 0.65)",
+        "help": "the share of its limit that replaces a cell such as <0.01 (default: censor it)",
     },
+    "groups": {"metavar": "COLUMN", "help": "rows that share this value share a fold"},
 }
 
 

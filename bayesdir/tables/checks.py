@@ -63,6 +63,12 @@ def checked_sums(table: Table) -> Floats:
 
 def check_counts(table: Table, sums: Floats) -> None:
     """Refuse fractions, and counts too large to be exact."""
+    if table.detection_limits is not None:
+        row, column = np.argwhere(table.detection_limits)[0]
+        raise DataError(
+            f"The cell in {wording.cell(table.row_names, row, table.parts[column])} gives a limit, "
+            f"not a count. Fit proportions with {wording.AS_PROPORTIONS} and {wording.CLOSE}."
+        )
     if not is_whole(table.values):
         cells = stored(table.values)
         place, value = first_cell(table, cells != np.rint(cells))

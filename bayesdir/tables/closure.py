@@ -51,11 +51,14 @@ def closed(table: Table, sums: Floats, *, any_total: bool) -> Table:
         )
     if max(1 - lowest, highest - 1) <= _ROUNDING:
         values = table.values if table.values.size >= _SHARED_CELLS else table.values.copy()
-        notes = ["Read as proportions: rows sum to 1."]
+        notes, sums = ["Read as proportions: rows sum to 1."], np.broadcast_to(1.0, len(sums))
     else:
         notes = ["Each row was divided by its sum."] if any_total else _total_notes(table, sums)
         values = np.divide(table.values, sums[:, None], order="C")
-    return replace(table, values=values, kind="proportions", notes=(*table.notes, *notes))
+    if table.detection_limits is not None:
+        table = replace(table, detection_limits=table.detection_limits / sums[:, None])
+    sums = sums if table.sums is None else sums * table.sums
+    return replace(table, values=values, kind="proportions", sums=sums).noting(*notes)
 
 
 def _total_notes(table: Table, sums: Floats) -> list[str]:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError, warn
-from bayesdir.tables import checks, closure, limits, wording
+from bayesdir.tables import checks, closure, limits, provenance, wording
 from bayesdir.tables.arrays import as_container, column_names, positions, unchecked
 from bayesdir.tables.reading.frames import forced, numbers_of, tidied
 from bayesdir.tables.reading.options import Options
@@ -47,11 +47,12 @@ def match(new: Any, reference: Table, *, close: bool = False) -> Table:
     if table is new and table.kind == "proportions":
         table, names = _with_parts_it_lacked(table, names, reference)
     wanted = given_parts(names, reference)
-    chosen = replace(table, values=_columns(table, positions(names, wanted)), parts=wanted)
+    chosen = replace(table.take_parts(positions(names, wanted)), parts=wanted)
     if reference.kind == "proportions":
         sums = checks.checked_sums(chosen)
         close = close or _has_unfitted_parts(table, names, reference, sums) or _is_close(sums)
-    return replace(settled(chosen, reference.kind, close=close), parts=reference.parts)
+    table = settled(chosen, reference.kind, close=close)
+    return replace(table, parts=reference.parts, taxonomy=reference.taxonomy)
 
 
 def given_parts(names: tuple[str, ...], reference: Table) -> tuple[str, ...]:
@@ -97,7 +98,8 @@ def _gathered(new: Any, reference: Table) -> Table:
         limits.check_shape(*new.shape)
     if table := sparse_frame(new):
         return table
-    return rows_for(Written(new), reference, Options(columns=reference.parts))
+    table = rows_for(Written(new), reference, Options(columns=reference.parts))
+    return provenance.recalled(table, new)[0]
 
 
 def rows_for(written: Written, reference: Table, options: Options) -> Table:
@@ -137,8 +139,9 @@ def _with_parts_it_lacked(
     if not (dropped and lacking):
         return table, names
     names = (*names, *lacking)
-    values = np.pad(table.values, [(0, 0), (0, len(lacking))])
-    return replace(table, values=values, parts=names), names
+    padding, below = [(0, 0), (0, len(lacking))], table.detection_limits
+    table = replace(table, detection_limits=None if below is None else np.pad(below, padding))
+    return replace(table, values=np.pad(table.values, padding), parts=names, taxonomy=None), names
 
 
 def _is_close(sums: Floats) -> bool:

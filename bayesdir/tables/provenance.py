@@ -3,50 +3,105 @@
 pandas hands `attrs` on through slicing and arithmetic, so each claim is checked against the frame.
 """
 
-import json
-import zlib
-from dataclasses import dataclass
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+from pandas.util import hash_pandas_object
 
-from bayesdir.arrays import Floats
-from bayesdir.tables.closure import spread_sample
+from bayesdir.arrays import Ints
+from bayesdir.errors import warn
+from bayesdir.tables import checks, closure
 from bayesdir.tables.table import KindOrAuto, Table
 
 _KEY = "bayesdir"
 
 
-@dataclass(frozen=True)
-class Provenance:
-    kind: KindOrAuto
-    parts: list[str]
-    columns: list[str]
-    notes: list[str]
-    fingerprint: list[int]
+class _Record(str):
+    """A table in the guise of a string, since pandas compares attrs and writes them as JSON."""
 
-    def describes(self, table: Table) -> bool:
-        """Tell whether the table is still the one that was read."""
-        return self.parts == list(table.parts) and self.fingerprint == _fingerprint(table.values)
+    table: Table
+    kind: KindOrAuto
+    frame: pd.DataFrame  # while this view lives, pandas copies the values before any edit
+
+    def __deepcopy__(self, memo: dict) -> "_Record":
+        return self
 
 
 def remembering(table: Table, kind: KindOrAuto) -> pd.DataFrame:
-    """Return the table as a DataFrame that carries its kind and notes."""
-    frame = pd.DataFrame(table.values, index=table.row_names, columns=list(table.parts), copy=False)
-    record = Provenance(
-        kind, list(table.parts), list(table.columns), list(table.notes), _fingerprint(table.values)
-    )
-    # One string: pandas deep-copies attrs at every step, and writes them to Parquet as JSON.
-    frame.attrs[_KEY] = json.dumps(vars(record))
+    """Return the table as a DataFrame that carries all that is known about it."""
+    record = _Record("read_table")
+    record.table, record.kind, record.frame = table, kind, _view(table)
+    frame = record.frame.copy(deep=False)
+    frame.attrs[_KEY] = record
     return frame
 
 
-def recall(frame: pd.DataFrame | pd.Series, names: tuple[str, ...]) -> Provenance | None:
-    """Return the record, provided that every column is one of the parts that were read."""
-    if _KEY not in frame.attrs:
-        return None
-    record = Provenance(**json.loads(frame.attrs[_KEY]))
-    return record if set(names) <= set(record.parts) else None
+def recalled(table: Table, frame: pd.DataFrame) -> tuple[Table, KindOrAuto]:
+    """Add to a frame's unchecked table what still holds of its record, and give its kind."""
+    record = frame.attrs.get(_KEY)
+    if not isinstance(record, _Record):
+        return table, "auto"
+    read = record.table
+    places = pd.Index(read.parts).get_indexer(list(table.parts))
+    if (places < 0).any():
+        _warn_of_loss(read, "it has other columns")
+        return table, "auto"
+    read = read.take_parts(places)
+    if read.row_names.equals(table.row_names) and np.array_equal(read.values, table.values):
+        kind = record.kind
+        if read.parts == record.table.parts:
+            table = replace(table, columns=read.columns, notes=read.notes)
+    else:
+        kind = record.kind if _still_holds(record.kind, table) else "auto"
+        if (rows := _places_of_rows(table, read)) is None:
+            _warn_of_loss(read, "its rows can no longer be told apart")
+            return replace(table, taxonomy=read.taxonomy), kind
+        read = read.take(rows)
+    sums, limits, metadata = read.sums, read.detection_limits, read.metadata
+    if not np.array_equal(read.values, table.values):
+        sums = None
+        if limits is not None:
+            scale = checks.row_sums(table.values) / checks.row_sums(read.values).clip(1e-300)
+            limits = limits * scale[:, None] * (table.values == 0)
+    if metadata is not None:
+        added = {} if table.metadata is None else dict(table.metadata.items())
+        table = replace(table, metadata=metadata.set_axis(table.row_names).assign(**added))
+    table = replace(table, sums=sums, detection_limits=limits)
+    return replace(table, taxonomy=read.taxonomy, groups=read.groups), kind
 
 
-def _fingerprint(values: Floats) -> list[int]:
-    return [len(values), zlib.crc32(spread_sample(values).tobytes())]
+def _view(table: Table) -> pd.DataFrame:
+    return pd.DataFrame(table.values, index=table.row_names, columns=list(table.parts), copy=False)
+
+
+def _still_holds(kind: KindOrAuto, table: Table) -> bool:
+    if kind == "counts":
+        return table.n_parts > 1 and checks.is_whole(table.values)
+    return kind != "real" or closure.usual_total(checks.row_sums(table.values)) not in (1, 100)
+
+
+def _places_of_rows(table: Table, read: Table) -> Ints | None:
+    """Find each row among those read: by name and numbers, by numbers, or else by name."""
+    # Once the numbers have changed, 0, 1, 2 may be a new numbering of some of the rows.
+    is_renumbered = table.n_rows != read.n_rows and table.row_names.equals(
+        pd.RangeIndex(table.n_rows)
+    )
+    for by in ("both", "numbers") if is_renumbered else ("both", "numbers", "name"):
+        known, wanted = _keys(read, by), _keys(table, by)
+        unique = np.flatnonzero(~known.duplicated(keep=False))
+        if ((found := known[unique].get_indexer(wanted)) >= 0).all():
+            return unique[found]
+    return None
+
+
+def _keys(table: Table, by: str) -> pd.Index:
+    if by == "name":
+        return table.row_names
+    return pd.Index(hash_pandas_object(_view(table), index=by == "both"))
+
+
+def _warn_of_loss(read: Table, why: str) -> None:
+    if read.detection_limits is not None or read.groups is not None:
+        lost = "groups" if read.detection_limits is None else "detection limits"
+        warn(f"The table has lost its {lost}, since {why}. Make such changes before read_table.")

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.tables import limits
 
 type Kind = Literal["proportions", "counts", "real"]
@@ -30,6 +30,14 @@ class Table:
     weights : (rows,) array or None
     columns : every column of the input, including those left out
     notes : what was assumed, one sentence each
+    sums : (rows,) array, or None unless the rows are proportions
+        What each row was divided by, so `values * sums[:, None]` are the numbers as recorded.
+    detection_limits : (rows, parts) array, or None if no cell is below a limit
+        The limit of a cell such as `<0.01`, on the scale of `values`, where that cell is 0.
+        Other cells have 0 here.
+    metadata : DataFrame with the same rows, or None
+    taxonomy : DataFrame with a row for each part and a column for each rank, or None
+    groups : (rows,) integer codes, or None. Rows with the same code share a fold.
 
     Examples
     --------
@@ -46,6 +54,11 @@ class Table:
     weights: Floats | None = None
     columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    sums: Floats | None = None
+    detection_limits: Floats | None = None
+    metadata: pd.DataFrame | None = None
+    taxonomy: pd.DataFrame | None = None
+    groups: Ints | None = None
 
     @property
     def n_rows(self) -> int:
@@ -61,14 +74,31 @@ class Table:
         return float(self.n_rows if self.weights is None else self.weights.sum())
 
     def take(self, row_indices: ArrayLike | slice) -> "Table":
-        """Return the rows at these positions, with their names and weights."""
+        """Return the rows at these positions, with all that belongs to them."""
         rows: Any = row_indices
         if not isinstance(rows, slice):
             rows = np.atleast_1d(rows) if np.size(rows) else slice(0)
-        weights = None if self.weights is None else self.weights[rows]
+        names = ("values", "row_names", "weights", "sums", "detection_limits", "groups")
+        taken = {name: held[rows] for name in names if (held := getattr(self, name)) is not None}
+        metadata = None if self.metadata is None else self.metadata.iloc[rows]
+        return replace(self, metadata=metadata, **taken)
+
+    def take_parts(self, places: ArrayLike) -> "Table":
+        """Return the parts at these positions. The rows are not closed again."""
+        at = np.asarray(places)
+        if np.array_equal(at, np.arange(self.n_parts)):
+            return self
+        values, below = self.values[:, at], self.detection_limits
         return replace(
-            self, values=self.values[rows], row_names=self.row_names[rows], weights=weights
+            self,
+            values=values.sorted_indices() if sparse.issparse(values) else values.copy("C"),
+            parts=tuple(self.parts[j] for j in at),
+            detection_limits=below[:, at] if below is not None and below[:, at].any() else None,
+            taxonomy=None if self.taxonomy is None else self.taxonomy.iloc[at],
         )
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
 
     def dense(self) -> Floats:
         """Return the values as a (rows, parts) array."""

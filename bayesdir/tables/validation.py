@@ -14,8 +14,9 @@ from bayesdir.errors import DataError, warn
 from bayesdir.tables import checks, closure, limits, provenance, wording
 from bayesdir.tables.arrays import as_container, column_names, unchecked
 from bayesdir.tables.reading.frames import parts_of
-from bayesdir.tables.reading.vocabulary import is_covariate
 from bayesdir.tables.table import Kind, KindOrAuto, Table, complement
+
+_LIMIT_FRACTION = 0.65  # the usual stand-in for a value below a limit, where none is censored
 
 
 def validate(
@@ -85,7 +86,11 @@ def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
     check_part_names(table)
     if kind == "real":
         checks.check_finite(table)
-        return replace(table, values=np.array(table.dense(), order="C"), kind="real")
+        values = np.array(table.dense(), order="C")
+        if table.detection_limits is not None:
+            values += _LIMIT_FRACTION * table.detection_limits
+            table = table.noting(f"Cells below a limit became {_LIMIT_FRACTION} of it.")
+        return replace(table, values=values, kind="real", sums=None, detection_limits=None)
     sums = checks.checked_sums(table)
     if table.n_parts == 1:
         table = _from_one_column(table, kind, sums)
@@ -97,7 +102,7 @@ def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
         return replace(table, values=np.ascontiguousarray(table.values))
     checks.check_counts(table, sums)
     values = table.values if sparse.issparse(table.values) else np.array(table.values, order="C")
-    return replace(table, values=values, kind="counts", notes=(*table.notes, "Read as counts."))
+    return replace(table, values=values, kind="counts", sums=None).noting("Read as counts.")
 
 
 def sparse_frame(frame: pd.DataFrame) -> Table | None:
@@ -132,30 +137,11 @@ def _from_frame(frame: pd.DataFrame, kind: KindOrAuto) -> tuple[Table, KindOrAut
         return table, kind
     limits.check_shape(*frame.shape)
     names = column_names(frame.columns)
-    record = provenance.recall(frame, names)
-    if record is None or any(dtype.kind not in "iuf" for dtype in frame.dtypes):
+    if "bayesdir" not in frame.attrs or any(dtype.kind not in "iuf" for dtype in frame.dtypes):
         return parts_of(frame, kind), kind
     table = unchecked(frame.to_numpy(np.float64, na_value=np.nan), names, frame.index)
-    if record.describes(table):
-        if kind == "real" and record.kind == "auto":
-            _warn_of_unread_measurements(record)
-        table = replace(table, columns=tuple(record.columns), notes=tuple(record.notes))
-        still_holds = True
-    elif record.kind == "counts":
-        still_holds = table.n_parts > 1 and checks.is_whole(table.values)
-    elif record.kind == "real":
-        still_holds = closure.usual_total(checks.row_sums(table.values)) not in (1, 100)
-    else:
-        still_holds = True
-    return table, record.kind if kind == "auto" and still_holds else kind
-
-
-def _warn_of_unread_measurements(record: provenance.Provenance) -> None:
-    if unread := [c for c in record.columns if is_covariate(c) and c not in record.parts]:
-        warn(
-            f"read_table left out {wording.listed(unread)} as covariates. To fit them too, "
-            'read the file with kind="real".'
-        )
+    table, remembered = provenance.recalled(table, frame)
+    return table, remembered if kind == "auto" else kind
 
 
 def _from_one_column(table: Table, kind: KindOrAuto, values: Floats) -> Table:
@@ -168,16 +154,19 @@ def _from_one_column(table: Table, kind: KindOrAuto, values: Floats) -> Table:
             f"parts, or one column of fractions between 0 and 1. For measurements use "
             f"{wording.AS_REAL}; if the column is one sample, {wording.TRANSPOSE}."
         )
+    below = table.detection_limits
     return replace(
         table,
         values=np.column_stack([values, 1 - values]),
+        detection_limits=None if below is None else np.pad(below, [(0, 0), (0, 1)]),
+        taxonomy=None,
         parts=(name, complement(name)),
         notes=(*table.notes, f"{wording.quoted(name)} is one of two parts that sum to 1."),
     )
 
 
 def _inferred_kind(table: Table, sums: Floats) -> Kind:
-    if not checks.is_whole(table.values):
+    if table.detection_limits is not None or not checks.is_whole(table.values):
         return "proportions"
     # Rounding each part to whole percent can move the sum by more than 2.
     if closure.near(closure.spread_sample(sums), 100, 0.03).mean() >= 0.9:
@@ -205,9 +194,4 @@ def _without_empty_parts(table: Table) -> Table:
         raise DataError(f"Only one part is left, since these are zero in every row: {empty}.")
     note = f"{wording.ALWAYS_ZERO}, and left out of the fit: {empty}."
     warn(note)
-    return replace(
-        table,
-        values=np.ascontiguousarray(table.values[:, present]),
-        parts=tuple(table.parts[j] for j in np.flatnonzero(present)),
-        notes=(*table.notes, note),
-    )
+    return table.take_parts(np.flatnonzero(present)).noting(note)

@@ -138,10 +138,10 @@ def test_bad_override_is_named(read, overrides):
         read("a,b\n1,2\n", **overrides)
 
 
-def test_cell_below_a_limit_is_replaced_and_noted():
+def test_cell_below_a_limit_is_zero_and_noted():
     frame = read_table(io.StringIO("a,b,c\n60,39.9,<0.01\n50,45.5,4.5\n"))
-    assert frame.loc[0, "c"] == pytest.approx(0.0065)
-    assert said(validate(frame), "0.65 of it: row 1 (index 0), column 'c' ('<0.01')")
+    assert frame.loc[0, "c"] == 0
+    assert said(validate(frame), "Below a limit: row 1 (index 0), column 'c' ('<0.01')")
 
 
 def test_trace_part_is_kept_though_the_others_make_the_total(read):

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from bayesdir import DataError, FitWarning, datasets, read_table
+from bayesdir import DataError, FitWarning, datasets
 from bayesdir.tables import limits, validate
 
 SHARES = np.random.default_rng(0).dirichlet([2, 3, 4], 50)
@@ -150,18 +150,11 @@ def test_what_a_frame_remembers_cannot_mislead():
     assert validate(lavas.iloc[:5]).kind == "proportions"
     assert not any("23 rows" in note for note in validate(lavas.iloc[:5]).notes)
     assert validate(lavas, "counts").kind == "counts"
-    assert validate(lavas.assign(depth=np.arange(23) * 7.5), "proportions").parts == tuple("AFM")
     with pytest.raises(DataError, match="--close"):
         validate(lavas[["A", "F"]])
     for frame in (alleles, datasets.load("old_faithful")):
         assert validate(frame.div(frame.sum(axis=1), axis=0)).kind == "proportions"
     assert validate(datasets.load("galaxies") / 1000).kind == "real"
-
-
-def test_measurements_left_out_on_reading_are_mentioned():
-    frame = read_table(pd.DataFrame({"girth": [1.5, 2.5], "mass": [3.0, 9.0], "age": [4, 7]}))
-    with pytest.warns(FitWarning, match="'age'.*real"):
-        validate(frame, "real")
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,9 @@ def forced(sheet: Sheet, place: int) -> Column:
 def numbers_of(sheet: Sheet, parts: list[Column], options: Options) -> Table:
     """Return these columns as an unchecked table, with a note on every replaced cell."""
     values, row_names = stacked(parts), sheet.row_names
-    notes = _replace_censored(values, parts, row_names, options)
+    below = np.zeros(values.shape)
+    notes = _replace_censored(values, below, parts, row_names, options)
+    kept = np.ones(len(values), bool)
     absent = np.isnan(values)
     if absent.any():
         first = _place(parts, row_names, absent)
@@ -89,13 +91,17 @@ def numbers_of(sheet: Sheet, parts: list[Column], options: Options) -> Table:
             incomplete = absent.any(axis=1)
             dropped = wording.rows(row_names, np.flatnonzero(incomplete))
             notes.append(f"Left out for missing values: {dropped}.")
-            values, row_names = values[~incomplete], row_names[~incomplete]
+            kept = ~incomplete
     table = unchecked(values, tuple(part.name for part in parts), row_names)
-    return replace(table, notes=tuple(notes))
+    labels = {c.name: c.as_label() for c in sheet.columns if c.name and c.name not in table.parts}
+    metadata = pd.DataFrame(labels, index=row_names) if labels else None
+    table = replace(table, detection_limits=below if below.any() else None, metadata=metadata)
+    limits.check_shape(int(kept.sum()), len(parts))
+    return (table if kept.all() else table.take(kept)).noting(*notes)
 
 
 def _replace_censored(
-    values: Floats, parts: list[Column], row_names: pd.Index, options: Options
+    values: Floats, below: Floats, parts: list[Column], row_names: pd.Index, options: Options
 ) -> list[str]:
     """Replace cells below a limit in place, and refuse those that cannot be read."""
     if all(part.readings is None for part in parts):
@@ -119,6 +125,9 @@ def _replace_censored(
     censored = (readings == Cell.BELOW_LIMIT) | (readings == Cell.UNDETECTED)
     if not censored.any():
         return []
+    if options.limit_fraction is None:
+        below[censored], values[censored] = values[censored], 0
+        return [f"Below a limit: {_place(parts, row_names, censored)}{_and_others(censored)}."]
     values[censored] *= options.limit_fraction
     return [
         f"Below a limit, and replaced by {options.limit_fraction:g} of it: "

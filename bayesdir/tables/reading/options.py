@@ -24,7 +24,7 @@ class Options:
     encoding: str | None = None
     missing: Missing = "error"
     detection_limit: float | None = None
-    limit_fraction: float = 0.65
+    limit_fraction: float | None = None
 
     def __post_init__(self) -> None:
         limit, delimiter = self.detection_limit, self.delimiter
@@ -38,7 +38,7 @@ class Options:
             "decimal": (self.decimal in (None, ".", ","), '"." or ","'),
             "missing": (self.missing in ("error", "zero", "drop"), '"error", "zero" or "drop"'),
             "detection_limit": (limit is None or 0 <= limit < math.inf, "0 or a positive number"),
-            "limit_fraction": (0 <= self.limit_fraction <= 1, "between 0 and 1"),
+            "limit_fraction": (0 <= (self.limit_fraction or 0) <= 1, "between 0 and 1"),
         }
         for name, (holds, expected) in rules.items():
             if not holds:

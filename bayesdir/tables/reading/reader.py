@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesdir.errors import DataError
 from bayesdir.tables import checks, provenance
 from bayesdir.tables.arrays import column_names
 from bayesdir.tables.matching import match, rows_for
@@ -31,7 +32,8 @@ def read_table(
     encoding: str | None = None,
     missing: Missing = "error",
     detection_limit: float | None = None,
-    limit_fraction: float = 0.65,
+    limit_fraction: float | None = None,
+    groups: str | None = None,
 ) -> pd.DataFrame:
     r"""Read the parts of a CSV, TSV, xlsx, Parquet, QIIME or mothur table, gzipped or not.
 
@@ -82,6 +84,10 @@ def read_table(
     )
     table = tabled(tidied(read_written(path, options), kind, options), kind, options)
     check_part_names(table)
+    if groups is not None:
+        if table.metadata is None or groups not in table.metadata:
+            raise DataError(f"There is no column {groups!r} beside the parts.")
+        table = replace(table, groups=table.metadata[groups].factorize(use_na_sentinel=False)[0])
     if close:
         return provenance.remembering(settled(table, "proportions", close=True), "proportions")
     # Questions of scale are left to the fit, whose family may answer them.
@@ -109,6 +115,7 @@ def read_new_rows(
     >>> read_new_rows(StringIO("blue,age,red\n7,31,4"), fitted).values
     array([[4., 7.]])
     """
+    overrides.pop("groups", None)
     options = replace(Options(**overrides), columns=reference.parts)
     return match(rows_for(read_written(path, options), reference, options), reference, close=close)
 
@@ -124,6 +131,7 @@ def read_labels(path: Source, **overrides: Any) -> pd.DataFrame:
     """
     kind = overrides.pop("kind", "auto")
     overrides.pop("close", None)
+    overrides.pop("groups", None)
     options = Options(columns=_as_names(overrides.pop("columns", None)), **overrides)
     sheet = tidied(read_written(path, options), kind, options)
     table = tabled(sheet, kind, options)
