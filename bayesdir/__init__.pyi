@@ -5,8 +5,10 @@ from . import plots as plots
 from . import sklearn as sklearn
 from .distributions.dirichlet import Dirichlet as Dirichlet
 from .distributions.dirichlet_multinomial import DirichletMultinomial as DirichletMultinomial
+from .distributions.dirichlet_tree import DirichletTree as DirichletTree
+from .distributions.dirichlet_tree import DirichletTreeMultinomial as DirichletTreeMultinomial
 from .distributions.generalized_dirichlet import GeneralizedDirichlet as GeneralizedDirichlet
-from .distributions.generalized_dirichlet_multinomial import (
+from .distributions.generalized_dirichlet import (
     GeneralizedDirichletMultinomial as GeneralizedDirichletMultinomial,
 )
 from .errors import DataError as DataError
@@ -30,6 +32,7 @@ from .results.process import DPPosterior as DPPosterior
 from .selection.bouguila import bouguila as bouguila
 from .selection.search import select_k as select_k
 from .tables import read_table as read_table
+from .trees.tree import Tree as Tree
 from .workflow.checking import check as check
 from .workflow.comparison import compare as compare
 

@@ -12,7 +12,8 @@ import bayesdir as bd
 
 PACKAGE = Path(bd.__file__).parent
 LAYERS = [
-    "arrays", "errors", "seeds", "progress", "tables", "datasets", "special", "distributions",
+    "arrays", "errors", "seeds", "progress", "tables", "datasets", "special", "trees",
+    "distributions",
     "processes", "families", "em", "mcmc", "weights", "graphs", "plots", "storage", "workflow",
     "results", "models", "selection", "reporting", "applications", "sklearn", "cli", "__main__",
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 """What all the distributions share: immutability, part names and a repr."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -37,6 +38,18 @@ class Distribution:
         batch_shape = next(iter(parameters.values())).shape[:-1]
         names = arguments.part_names(parts, n_parts)
         vars(self).update(parameters, n_parts=n_parts, batch_shape=batch_shape, parts=names)
+
+    def _fixed(self) -> tuple[Any, ...]:
+        """Return the constructor's arguments that come before the parameters."""
+        return ()
+
+    def _like(self, params: dict[str, Floats], parts: Names) -> Self:
+        build: Any = type(self)
+        return build(*self._fixed(), **params, parts=parts)
+
+    def with_parts(self, parts: Sequence[str]) -> Self:
+        """Return the distribution with names for parts that had none."""
+        return self._like(self.params, tuple(parts))
 
     def _with_estimate(self, estimate: Estimate) -> Self:
         vars(self)["estimate"] = estimate
@@ -76,8 +89,7 @@ class Distribution:
         if not self.batch_shape:
             raise TypeError(f"This {type(self).__name__} is not a batch, so it has no items.")
         key = (*index, slice(None)) if isinstance(index, tuple) else (index, slice(None))
-        build: Any = type(self)
-        return build(*(values[key] for values in self.params.values()), parts=self.parts)
+        return self._like({name: values[key] for name, values in self.params.items()}, self.parts)
 
     def __repr__(self) -> str:
         def show(values: Floats) -> str:
@@ -86,7 +98,8 @@ class Distribution:
             )
             return " ".join(text.split())
 
-        fields = [f"{name}={show(values)}" for name, values in self.params.items()]
+        fields = [repr(argument) for argument in self._fixed()]
+        fields += [f"{name}={show(values)}" for name, values in self.params.items()]
         if self.parts:
             names = [repr(name) for name in self.parts]
             shown = names if len(names) <= 20 else [*names[:3], "...", *names[-3:]]

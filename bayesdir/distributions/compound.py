@@ -18,10 +18,11 @@ from bayesdir.special.sums import sum_others
 class CountDistribution(Distribution, ABC):
     """The law of z ~ Multinomial(total, p) with p ~ `prior`. Totals broadcast with the batch."""
 
-    @property
-    @abstractmethod
-    def prior(self) -> SimplexDistribution:
-        """The distribution of the probabilities."""
+    prior: SimplexDistribution
+
+    def _compound(self, prior: SimplexDistribution) -> None:
+        self._define(prior.n_parts, prior.parts, **prior.params)
+        vars(self)["prior"] = prior
 
     @abstractmethod
     def logpmf(self, counts: ArrayLike) -> Floats: ...
@@ -52,9 +53,9 @@ class CountDistribution(Distribution, ABC):
         """Return counts of shape (*size, *batch, parts), each row with its own draw of p."""
         n, rng = self._totals(total), generator(seed)
         batch = np.broadcast_shapes(n.shape, self.batch_shape)
-        build: Any = type(self.prior)
-        prior = build(*(np.broadcast_to(v, (*batch, v.shape[-1])) for v in self.params.values()))
-        return rng.multinomial(n.astype(np.int64), prior.sample(size, rng))
+        params = {k: np.broadcast_to(v, (*batch, v.shape[-1])) for k, v in self.params.items()}
+        p = self.prior._like(params, self.parts).sample(size, rng)
+        return rng.multinomial(n.astype(np.int64), p)
 
     def plot(self, total: int, ax: Any = None, seed: Seed = 0) -> Any:
         """Draw each part's expected count and 90% interval, from draws; return the axes."""
@@ -62,7 +63,7 @@ class CountDistribution(Distribution, ABC):
 
         self._refuse_batch("plot")
         draws = self.sample(arguments.whole_number(total, "total"), 4000, seed)
-        series = {"": (self.mean(total), np.quantile(draws, [0.055, 0.945], axis=0).T)}
+        series = {"": (self.mean(total), np.quantile(draws, [0.05, 0.95], axis=0).T)}
         return plot_intervals(series, self.labels, quantity=f"count out of {total}", ax=ax)
 
     def _totals(self, total: ArrayLike) -> Floats:

@@ -15,7 +15,7 @@ from bayesdir.special.stirling import deviance, stirling_remainder
 CLOSURE_TOLERANCE = 0.02
 _TILE_CELLS = 2048
 _SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
-_ALLOWED_CANCELLATION = 1e5  # terms this much larger than their sum leave ten good digits
+ALLOWED_CANCELLATION = 1e5  # terms this much larger than their sum leave ten good digits
 
 
 def closes(total: Floats) -> Bools:
@@ -91,7 +91,7 @@ def _quick_rows(alpha: Floats, x: Floats, out: Floats) -> int:
             values[row], totals[row] = value, total
         for row in range(values.size):
             value = values[row] + constant - (precision - parts) * simd.log(totals[row])
-            sound = size < _ALLOWED_CANCELLATION * max(abs(value), 0.01)
+            sound = size < ALLOWED_CANCELLATION * max(abs(value), 0.01)
             sound &= (abs(totals[row] - 1) <= CLOSURE_TOLERANCE) & (abs(value) < math.inf)
             values[row] = value if sound else math.nan
             doubtful += not sound

@@ -11,15 +11,15 @@ from bayesdir.arrays import Floats, Seed
 from bayesdir.distributions import arguments, density, information
 from bayesdir.distributions.arguments import Part, Size
 from bayesdir.distributions.generating import log_mgf
-from bayesdir.distributions.mass import log_beta_ratio
+from bayesdir.distributions.mass import log_beta_moment
 from bayesdir.distributions.prior import SimplexDistribution
-from bayesdir.distributions.sticks import break_sticks, stick_pairs
 from bayesdir.distributions.urn_draws import urn_proportions
 from bayesdir.errors import DataError
 from bayesdir.seeds import generator
 from bayesdir.special.stirling import digamma_difference
 from bayesdir.special.sums import sum_others
 from bayesdir.special.variates import dirichlet_variates
+from bayesdir.trees.tree import Tree
 
 if TYPE_CHECKING:
     from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
@@ -39,7 +39,6 @@ class Dirichlet(SimplexDistribution):
     """
 
     parameter_names = ("alpha",)
-    alpha: Floats
 
     def __init__(self, alpha: ArrayLike, parts: Sequence[str] | None = None) -> None:
         values = arguments.parameter(alpha, "alpha")
@@ -93,11 +92,6 @@ class Dirichlet(SimplexDistribution):
         """
         return density.log_density(self.alpha, self._rows(x, "x"))
 
-    def pdf(self, x: ArrayLike) -> Floats:
-        """Return the density of each row, over all coordinates but the last."""
-        with np.errstate(over="ignore"):
-            return np.exp(self.logpdf(x))
-
     def logpdf_log(self, log_x: ArrayLike) -> Floats:
         """Return `logpdf(exp(log_x))`, even where exp(log_x) would underflow.
 
@@ -127,7 +121,11 @@ class Dirichlet(SimplexDistribution):
         if method == "gamma":
             return dirichlet_variates(self.alpha, shape, rng, logs=False)
         if method == "stick":
-            return np.exp(break_sticks(stick_pairs(self.alpha), shape, rng))
+            comb = Tree.comb(self.n_parts)
+            pairs = self.alpha_on(comb).reshape(*self.batch_shape, -1, 2)
+            shares = dirichlet_variates(pairs, shape, rng, logs=False)
+            shares = shares.reshape(*shares.shape[:-2], comb.n_branches)
+            return comb.along_paths(shares, multiply=True)[..., : self.n_parts].copy()
         if method == "urn":
             wanted = max(2000, int(200 * self.precision.max())) if steps is None else steps
             balls = arguments.whole_number(wanted, "steps", at_least=1)
@@ -188,19 +186,6 @@ class Dirichlet(SimplexDistribution):
     def entropy(self) -> Floats:
         """Return -E ln density, in nats. It is at most -ln Gamma(parts), so never positive."""
         return information.entropy(self.alpha)
-
-    def kl(self, other: SimplexDistribution) -> Floats:
-        """Return KL(self || other) = E ln(self / other), for either kind of Dirichlet.
-
-        >>> print(f"{Dirichlet([2, 3, 5]).kl(Dirichlet([1, 1, 1])):.6f}")
-        0.768035
-        """
-        if not isinstance(other, Dirichlet):
-            from bayesdir.distributions.generalized_dirichlet import GeneralizedDirichlet
-
-            return GeneralizedDirichlet.from_dirichlet(self).kl(other)
-        self._check_comparable(other)
-        return information.kl_divergence(self.alpha, other.alpha)
 
     def mutual_information(self, i: Part, j: Part) -> Floats:
         """Return the mutual information of two parts: inf if one fixes the other.
@@ -289,9 +274,7 @@ class Dirichlet(SimplexDistribution):
         return type(self)(self.alpha + counts, parts)
 
     def _log_moment(self, powers: Floats) -> Floats:
-        exists = (self.alpha + powers > 0).all(axis=-1)
-        value = log_beta_ratio(self.alpha, np.where(exists[..., None], powers, 0.0))
-        return np.where(exists, value, np.inf)[()]
+        return log_beta_moment(self.alpha, powers)
 
     def _indices(self, parts: Sequence[Part]) -> list[int]:
         listed = [parts] if isinstance(parts, str | int) else parts

@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Floats
-from bayesdir.distributions import arguments
 from bayesdir.distributions.compound import CountDistribution
 from bayesdir.distributions.dirichlet import Dirichlet
 from bayesdir.distributions.mass import log_mass
@@ -28,9 +27,7 @@ class DirichletMultinomial(CountDistribution):
     alpha: Floats
 
     def __init__(self, alpha: ArrayLike, parts: Sequence[str] | None = None) -> None:
-        values = arguments.parameter(alpha, "alpha")
-        names = arguments.labels_of(alpha) if parts is None else parts
-        self._define(values.shape[-1], names, alpha=values)
+        self._compound(Dirichlet(alpha, parts))
 
     @classmethod
     def fit(
@@ -52,11 +49,6 @@ class DirichletMultinomial(CountDistribution):
 
         alpha, parts, estimate = fit_dirichlet_multinomial(counts, sample_weight, method)
         return cls(alpha, parts)._with_estimate(estimate)
-
-    @property
-    def prior(self) -> Dirichlet:
-        """The distribution of the probabilities."""
-        return Dirichlet(self.alpha, self.parts)
 
     def logpmf(self, counts: ArrayLike) -> Floats:
         """Return the log mass of each row of `counts`, of shape (..., parts), given its total."""

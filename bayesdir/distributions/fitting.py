@@ -1,5 +1,7 @@
 """Fits of a single distribution to a table, with standard errors and plain refusals."""
 
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +15,16 @@ from bayesdir.distributions.likelihoods import counts as count_likelihood
 from bayesdir.distributions.likelihoods import dirichlet
 from bayesdir.distributions.mass import log_mass
 from bayesdir.distributions.moments import PRECISION_RANGE, count_moment_estimate, moment_estimate
-from bayesdir.distributions.sticks import log_sticks, stick_pairs
 from bayesdir.errors import DataError, warn
 from bayesdir.special.blocks import map_blocks
 from bayesdir.special.newton import Derivatives
-from bayesdir.special.sums import sum_before
 from bayesdir.tables import Kind, Table, validate, wording
 from bayesdir.tables.table import numbered
+from bayesdir.trees.tree import Tree
 
 type Fitted = tuple[Floats, Names, Estimate]
+type Choice = Callable[[Table], Tree]
+type Naming = Callable[[Floats], dict[str, Floats]]  # from values by branch to parameters
 
 NEGLIGIBLE_ALPHA = 1e-12  # stands for a boundary estimate of 0
 _CACHED_CELLS = 1 << 16
@@ -98,15 +101,15 @@ def _from_mean_log(mean_log: Floats, rows: float) -> tuple[Floats, Floats]:
     return np.exp(log_alpha), _standard_error(log_alpha, curvature) / np.sqrt(rows)
 
 
-def _mean_log_density(alpha: Floats, mean_log: Floats) -> float:
+def _mean_log_density(alpha: Floats, mean_log: Floats) -> Floats:
     """The mean log density is the log density at the geometric mean, which is not closed."""
     log_total = np.logaddexp.reduce(mean_log, axis=-1, keepdims=True)
     closed = careful_log_density(alpha, np.exp(mean_log - log_total), mean_log - log_total)
-    return float(np.sum(closed) + np.sum((alpha - 1) * log_total))
+    return closed + np.sum((alpha - 1) * log_total, axis=-1)
 
 
-def _by_stick(values: Floats) -> dict[str, Floats]:
-    return {"a": values[:, 0], "b": values[:, 1]}
+def _as_alpha(values: Floats) -> dict[str, Floats]:
+    return {"alpha": values}
 
 
 def fit_dirichlet(x: Any, sample_weight: Any, method: str) -> Fitted:
@@ -123,28 +126,37 @@ def fit_dirichlet(x: Any, sample_weight: Any, method: str) -> Fitted:
     else:
         alphas, error = _from_mean_log(mean_log[None], rows)
         alpha, errors = alphas[0], {"alpha": error[0]}
-    log_likelihood = rows * _mean_log_density(alpha, mean_log)
+    log_likelihood = rows * float(_mean_log_density(alpha, mean_log))
     return alpha, _names(table), Estimate(method, rows, log_likelihood, errors)
 
 
-def fit_generalized_dirichlet(x: Any, sample_weight: Any, method: str) -> Fitted:
-    """Return (a, b) as columns. The fractions are independent, so each Beta is fitted alone."""
+def fit_tree(
+    x: Any, sample_weight: Any, method: str, choose: Choice, named: Naming = _as_alpha
+) -> tuple[Tree, Fitted]:
+    """Return the tree and its branches' alphas. Splits are independent, so each is fitted alone."""
     table, weights = _prepared(x, "proportions", sample_weight, method)
     _refuse_zeros(table)
-    rows, logs = float(weights.sum()), np.stack(log_sticks(np.log(table.values)), axis=-1)
-    mean_log = logs[0] + np.tensordot(weights, logs - logs[0], axes=1) / rows
-    if (constant := _is_constant(mean_log)).any():
-        part = table.parts[np.argmax(constant)]
-        reason = f"part {part} takes the same share of what is left in every row"
+    tree, rows = choose(table), float(weights.sum())
+    totals = tree.totals(table.values)
+    shares = totals[:, tree.children] / totals[:, tree.n_parts + tree.owners]
+    mean_log = _mean_log(shares, weights)
+    if (constant := np.flatnonzero(tree.per_split(_is_constant, mean_log))).size:
+        branch = wording.quoted(tree.branches[tree.starts[constant[0]]])
+        reason = f"{branch} takes the same share of its split in every row"
         raise DataError(_NO_VARIATION.format(rows=reason))
     if method == "moments":
-        pairs = np.array([moment_estimate(np.exp(v), weights) for v in logs.swapaxes(0, 1)])
-        errors = None
+        splits = np.split(shares, tree.starts[1:-1], axis=1)
+        alpha, errors = np.concatenate([moment_estimate(split, weights) for split in splits]), None
     else:
-        pairs, error = _from_mean_log(mean_log, rows)
-        errors = _by_stick(error)
-    log_likelihood = rows * (_mean_log_density(pairs, mean_log) - sum_before(mean_log[:, 1]).sum())
-    return pairs, _names(table), Estimate(method, rows, float(log_likelihood), errors)
+        alpha, error = np.empty((2, tree.n_branches))
+        for _, branches in tree.by_width:
+            alpha[branches], error[branches] = _from_mean_log(mean_log[branches], rows)
+        errors = named(error)
+    volumes = tree.along_paths(mean_log)[tree.n_parts :] @ (np.diff(tree.starts) - 1)
+    log_likelihood = rows * float(
+        tree.per_split(_mean_log_density, alpha, mean_log).sum() - volumes
+    )
+    return tree, (alpha, _names(table), Estimate(method, rows, log_likelihood, errors))
 
 
 class _CountFit(NamedTuple):
@@ -215,26 +227,32 @@ def fit_dirichlet_multinomial(counts: Any, sample_weight: Any, method: str) -> F
     return fit.alpha, _names(table), Estimate(method, float(weights.sum()), log_likelihood, errors)
 
 
-def fit_generalized_dirichlet_multinomial(counts: Any, sample_weight: Any, method: str) -> Fitted:
-    """Return (a, b) as columns. The likelihood is a product of beta-binomials."""
+def fit_count_tree(
+    counts: Any, sample_weight: Any, method: str, choose: Choice, named: Naming = _as_alpha
+) -> tuple[Tree, Fitted]:
+    """As `fit_tree`. The likelihood is a product of Dirichlet-multinomials."""
     table, weights = _prepared(counts, "counts", sample_weight, method)
-    sticks = stick_pairs(table.dense()).swapaxes(0, 1)
-    fits = [_fit_counts(stick, weights, method) for stick in sticks]
-    reasons = {
-        part: fit.boundary for part, fit in zip(table.parts, fits, strict=False) if fit.boundary
-    }
+    tree = choose(table)
+    if sparse.issparse(table.values):
+        amounts: Any = tree.sparse_totals(table.values).tocsc()[:, tree.children]
+    else:
+        amounts = tree.amounts(table.values)
+    fits, reasons, log_likelihood = [], {}, 0.0
+    for first, last in pairwise(tree.starts):
+        split = amounts[:, first:last]
+        split = sparse.csr_array(split) if sparse.issparse(split) else split
+        fits.append(fit := _fit_counts(split, weights, method))
+        log_likelihood += _count_log_likelihood(fit.alpha, split, weights)
+        if fit.boundary:
+            reasons[tree.branches[first]] = fit.boundary
     if len(reasons) == len(fits):
-        _refuse_boundary(reasons[table.parts[0]])
+        _refuse_boundary(reasons[tree.branches[0]])
     if reasons:
         warn(
             f"No finite estimate exists for the shares of {wording.listed(list(reasons))}: they "
-            "are underdispersed, or all or nothing in every row. Their a and b stand for the "
+            "are underdispersed, or all or nothing in every row. Their parameters stand for the "
             "limit and have no standard errors. Merge rare parts, or use the DirichletMultinomial."
         )
-    log_likelihood = sum(
-        _count_log_likelihood(fit.alpha, stick, weights)
-        for fit, stick in zip(fits, sticks, strict=True)
-    )
-    errors = _by_stick(np.array([fit.error for fit in fits])) if method == "mle" else None
+    errors = named(np.concatenate([fit.error for fit in fits])) if method == "mle" else None
     estimate = Estimate(method, float(weights.sum()), log_likelihood, errors)
-    return np.array([fit.alpha for fit in fits]), _names(table), estimate
+    return tree, (np.concatenate([fit.alpha for fit in fits]), _names(table), estimate)

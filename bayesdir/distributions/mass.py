@@ -25,6 +25,13 @@ def log_beta_ratio(alpha: Floats, powers: Floats) -> Floats:
     return log_rising_ratio(alpha, others, powers).sum(axis=-1)
 
 
+def log_beta_moment(alpha: Floats, powers: Floats) -> Floats:
+    """Return ln E prod x ** powers under Dir(alpha), which is inf where that diverges."""
+    exists = (alpha + powers > 0).all(axis=-1)
+    value = log_beta_ratio(alpha, np.where(exists[..., None], powers, 0.0))
+    return np.where(exists, value, np.inf)[()]
+
+
 def multinomial_log_mass(probabilities: Floats, counts: Floats) -> Floats:
     """Return the multinomial log mass; SciPy's loses six digits at a billion trials."""
     total = counts.sum(axis=-1, keepdims=True)

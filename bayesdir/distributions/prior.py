@@ -1,25 +1,34 @@
-"""What the Dirichlet and its generalization share as conjugate priors for counts."""
+"""What the Dirichlet and its generalizations share as conjugate priors for counts."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Floats, Seed
-from bayesdir.distributions import arguments
+from bayesdir.distributions import arguments, information
 from bayesdir.distributions.arguments import Size
 from bayesdir.distributions.base import Distribution
 from bayesdir.distributions.density import CLOSURE_TOLERANCE
 from bayesdir.distributions.mass import multinomial_log_mass
 from bayesdir.errors import DataError
-
-if TYPE_CHECKING:
-    from bayesdir.distributions.compound import CountDistribution
+from bayesdir.trees.tree import Tree
 
 
 class SimplexDistribution(Distribution, ABC):
-    """A distribution of proportions that is conjugate to the multinomial."""
+    """A distribution of proportions that is conjugate to the multinomial.
+
+    Each is a Dirichlet at every split of some `tree`, with one `alpha` for each branch.
+    """
+
+    alpha: Floats
+
+    @cached_property
+    def tree(self) -> Tree:
+        """The tree of the parts: by default, one split into them all."""
+        return Tree.flat(self.n_parts, self.parts)
 
     @abstractmethod
     def logpdf(self, x: ArrayLike) -> Floats: ...
@@ -43,13 +52,41 @@ class SimplexDistribution(Distribution, ABC):
     def interval(self, probability: float = 0.9) -> Floats: ...
 
     @abstractmethod
-    def predictive(self) -> "CountDistribution": ...
+    def predictive(self) -> Any: ...
 
     @abstractmethod
     def _add(self, counts: Floats, parts: arguments.Names) -> Self: ...
 
     @abstractmethod
     def _log_moment(self, powers: Floats) -> Floats: ...
+
+    def pdf(self, x: ArrayLike) -> Floats:
+        """Return the density of each row, over all coordinates but the last."""
+        with np.errstate(over="ignore"):
+            return np.exp(self.logpdf(x))
+
+    def alpha_on(self, tree: Tree) -> Floats:
+        """Return the alphas of `tree`'s branches that give this distribution."""
+        if self.tree.same_shape(tree):
+            return self.alpha
+        if self.tree.n_splits > 1:
+            raise DataError(
+                "There is no closed form across different trees: the two distributions need the "
+                "same tree, written in the same order, or one must be a Dirichlet."
+            )
+        return tree.amounts(self.alpha[..., self.tree.places[: self.n_parts]])
+
+    def kl(self, other: "SimplexDistribution") -> Floats:
+        """Return KL(self || other) = E ln(self / other), if they share a tree or one has none.
+
+        >>> import bayesdir as bd
+        >>> print(f"{bd.Dirichlet([2, 3, 5]).kl(bd.Dirichlet([1, 1, 1])):.6f}")
+        0.768035
+        """
+        self._check_comparable(other)
+        tree = self.tree if self.tree.n_splits > 1 else other.tree
+        alphas = self.alpha_on(tree), other.alpha_on(tree)
+        return tree.per_split(information.kl_divergence, *alphas).sum(axis=-1)
 
     def std(self) -> Floats:
         """Return each part's standard deviation, of shape (..., parts)."""
@@ -140,7 +177,8 @@ class SimplexDistribution(Distribution, ABC):
     def _check_comparable(self, other: Any) -> None:
         if not isinstance(other, SimplexDistribution) or other.n_parts != self.n_parts:
             raise DataError(
-                f"other must be a Dirichlet or GeneralizedDirichlet with {self.n_parts} parts."
+                "other must be a Dirichlet, GeneralizedDirichlet or DirichletTree with "
+                f"{self.n_parts} parts."
             )
         if self.parts and other.parts and self.parts != other.parts:
             raise DataError("The two distributions must name the same parts, in the same order.")

@@ -1,5 +1,5 @@
 """All that imports PyMC."""
 
-from bayesdir.graphs.generalized_dirichlet import GeneralizedDirichlet
+from bayesdir.graphs.dirichlet_tree import DirichletTree, GeneralizedDirichlet
 
-__all__ = ["GeneralizedDirichlet"]
+__all__ = ["DirichletTree", "GeneralizedDirichlet"]

@@ -8,9 +8,10 @@ import pymc as pm
 
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions.prior import SimplexDistribution
-from bayesdir.graphs.generalized_dirichlet import GeneralizedDirichlet, StickTransform
+from bayesdir.graphs.dirichlet_tree import DirichletTree, SplitTransform
 from bayesdir.mcmc.draws import Sampling
 from bayesdir.seeds import generator
+from bayesdir.trees.tree import Tree
 
 
 def _observe(counts: pd.DataFrame) -> dict[str, Any]:
@@ -20,13 +21,12 @@ def _observe(counts: pd.DataFrame) -> dict[str, Any]:
 
 def conjugate_model(prior: SimplexDistribution, counts: pd.DataFrame) -> pm.Model:
     """Return the model p ~ prior, each row of counts ~ Multinomial(its total, p)."""
-    options = {"dims": "part", "default_transform": StickTransform()}
+    options = {"dims": "part", "default_transform": SplitTransform(prior.tree)}
     with pm.Model(coords={"row": counts.index, "part": counts.columns}) as model:
-        if "alpha" in prior.params:
-            p = pm.Dirichlet("p", a=np.array(prior.params["alpha"]), **options)
+        if prior.tree.n_splits == 1:
+            p = pm.Dirichlet("p", a=np.array(prior.alpha_on(Tree.flat(prior.n_parts))), **options)
         else:
-            a, b = map(np.array, prior.params.values())
-            p = GeneralizedDirichlet("p", a=a, b=b, **options)
+            p = DirichletTree("p", prior.tree, np.array(prior.alpha), **options)
         pm.Multinomial("counts", p=p, dims=("row", "part"), **_observe(counts))
     return model
 
