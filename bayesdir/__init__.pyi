@@ -4,7 +4,7 @@ from . import graphs as graphs
 from . import plots as plots
 from . import sklearn as sklearn
 from .distributions.dirichlet import Dirichlet as Dirichlet
-from .distributions.dirichlet_multinomial import DirichletMultinomial as DirichletMultinomial
+from .distributions.dirichlet import DirichletMultinomial as DirichletMultinomial
 from .distributions.dirichlet_tree import DirichletTree as DirichletTree
 from .distributions.dirichlet_tree import DirichletTreeMultinomial as DirichletTreeMultinomial
 from .distributions.generalized_dirichlet import GeneralizedDirichlet as GeneralizedDirichlet

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.distributions import arguments
 from bayesdir.distributions.arguments import Names, Part
 from bayesdir.errors import DataError
@@ -76,6 +76,16 @@ class Distribution:
 
     def _index(self, part: Part) -> int:
         return arguments.part_index(part, self.parts, self.n_parts)
+
+    def _indices(self, parts: Sequence[Part] | Ints) -> list[int]:
+        listed: Any = [parts] if isinstance(parts, str | int) else parts
+        indices = [self._index(part) for part in listed]
+        if not indices or len(set(indices)) < len(indices):
+            raise DataError("Name one or more parts, and none of them twice.")
+        return indices
+
+    def _chosen(self, parts: Sequence[Part] | Ints | None) -> Ints:
+        return np.arange(self.n_parts) if parts is None else np.array(self._indices(parts))
 
     def _refuse_batch(self, action: str) -> None:
         if self.batch_shape:

@@ -1,6 +1,7 @@
 """Multinomial counts whose probabilities are themselves random."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions import arguments
-from bayesdir.distributions.arguments import Size
+from bayesdir.distributions.arguments import Part, Size
 from bayesdir.distributions.base import Distribution
 from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.seeds import generator
@@ -41,12 +42,12 @@ class CountDistribution(Distribution, ABC):
         mean = prior.mean()
         return n * mean * sum_others(mean) + n * (n - 1) * prior.var()
 
-    def cov(self, total: ArrayLike) -> Floats:
-        """Return N (diag(m) - m m') + N (N - 1) Cov p, of shape (..., parts, parts)."""
-        n, prior = self._totals(total)[..., None, None], self.prior
-        mean, diagonal = prior.mean(), np.arange(self.n_parts)
-        cov = n * (n - 1) * prior.cov() - n * mean[..., :, None] * mean[..., None, :]
-        cov[..., diagonal, diagonal] = self.var(total)
+    def cov(self, total: ArrayLike, parts: Sequence[Part] | Ints | None = None) -> Floats:
+        """Return N (diag(m) - m m') + N (N - 1) Cov p, for all the parts or those given."""
+        n, chosen = self._totals(total)[..., None, None], self._chosen(parts)
+        mean, diagonal = self.prior.mean()[..., chosen], np.arange(len(chosen))
+        cov = n * (n - 1) * self.prior.cov(parts) - n * mean[..., :, None] * mean[..., None, :]
+        cov[..., diagonal, diagonal] = self.var(total)[..., chosen]
         return cov
 
     def sample(self, total: ArrayLike, size: Size = None, seed: Seed = None) -> Ints:

@@ -1,17 +1,18 @@
-"""The Dirichlet distribution."""
+"""The Dirichlet distribution, and its counts."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from bayesdir.arrays import Floats, Seed
+from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions import arguments, density, information
 from bayesdir.distributions.arguments import Part, Size
+from bayesdir.distributions.compound import CountDistribution
 from bayesdir.distributions.generating import log_mgf
-from bayesdir.distributions.mass import log_beta_moment
+from bayesdir.distributions.mass import log_beta_moment, log_mass
 from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.distributions.urn_draws import urn_proportions
 from bayesdir.errors import DataError
@@ -19,10 +20,6 @@ from bayesdir.seeds import generator
 from bayesdir.special.stirling import digamma_difference
 from bayesdir.special.sums import sum_others
 from bayesdir.special.variates import dirichlet_variates
-from bayesdir.trees.tree import Tree
-
-if TYPE_CHECKING:
-    from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
 
 
 class Dirichlet(SimplexDistribution):
@@ -121,6 +118,8 @@ class Dirichlet(SimplexDistribution):
         if method == "gamma":
             return dirichlet_variates(self.alpha, shape, rng, logs=False)
         if method == "stick":
+            from bayesdir.trees.tree import Tree
+
             comb = Tree.comb(self.n_parts)
             pairs = self.alpha_on(comb).reshape(*self.batch_shape, -1, 2)
             shares = dirichlet_variates(pairs, shape, rng, logs=False)
@@ -159,12 +158,9 @@ class Dirichlet(SimplexDistribution):
         precision = self.precision[..., None]
         return self.mean() * (sum_others(self.alpha) / precision) / (precision + 1)
 
-    def cov(self) -> Floats:
-        """Return (diag(m) - m m') / (precision + 1), of shape (..., parts, parts)."""
-        mean, diagonal = self.mean(), np.arange(self.n_parts)
-        cov = -mean[..., :, None] * mean[..., None, :] / (self.precision[..., None, None] + 1)
-        cov[..., diagonal, diagonal] = self.var()
-        return cov
+    def _cross_covariances(self, parts: Ints) -> Floats:
+        mean = self.mean()[..., parts]
+        return -mean[..., :, None] * mean[..., None, :] / (self.precision[..., None, None] + 1)
 
     def mean_log(self) -> Floats:
         """Return E ln x_i = psi(alpha_i) - psi(precision), of shape (..., parts)."""
@@ -266,8 +262,6 @@ class Dirichlet(SimplexDistribution):
 
     def predictive(self) -> "DirichletMultinomial":
         """Return the law of a whole sample of counts, with the proportions integrated out."""
-        from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
-
         return DirichletMultinomial(self.alpha, self.parts)
 
     def _add(self, counts: Floats, parts: arguments.Names) -> Self:
@@ -276,12 +270,49 @@ class Dirichlet(SimplexDistribution):
     def _log_moment(self, powers: Floats) -> Floats:
         return log_beta_moment(self.alpha, powers)
 
-    def _indices(self, parts: Sequence[Part]) -> list[int]:
-        listed = [parts] if isinstance(parts, str | int) else parts
-        indices = [self._index(part) for part in listed]
-        if not indices or len(set(indices)) < len(indices):
-            raise DataError("Name one or more parts, and none of them twice.")
-        return indices
-
     def _others(self, indices: list[int]) -> list[int]:
         return sorted(set(range(self.n_parts)) - set(indices))
+
+
+class DirichletMultinomial(CountDistribution):
+    """Counts z of total N with mass N! / prod z_i! * B(alpha + z) / B(alpha).
+
+    `alpha` has shape (..., parts). Two parts give the beta-binomial.
+
+    >>> d = DirichletMultinomial([1, 1])
+    >>> d.pmf([[3, 0], [2, 1], [0, 0]]).round(6)
+    array([0.25, 0.25, 1.  ])
+    >>> d.sample([10, 20], seed=0).sum(axis=1)
+    array([10, 20])
+    """
+
+    parameter_names = ("alpha",)
+    alpha: Floats
+
+    def __init__(self, alpha: ArrayLike, parts: Sequence[str] | None = None) -> None:
+        self._compound(Dirichlet(alpha, parts))
+
+    @classmethod
+    def fit(
+        cls,
+        counts: Any,
+        sample_weight: ArrayLike | None = None,
+        method: Literal["mle", "moments"] = "mle",
+    ) -> Self:
+        """Estimate alpha from counts of shape (rows, parts), dense or sparse.
+
+        The result's `estimate` holds the log-likelihood and standard errors. A part that never
+        occurs is named in a warning; its alpha is as good as 0 and has no standard error.
+
+        >>> counts = DirichletMultinomial([2, 5]).sample(30, size=20_000, seed=0)
+        >>> DirichletMultinomial.fit(counts).alpha.round()
+        array([2., 5.])
+        """
+        from bayesdir.distributions.fitting import fit_dirichlet_multinomial
+
+        alpha, parts, estimate = fit_dirichlet_multinomial(counts, sample_weight, method)
+        return cls(alpha, parts)._with_estimate(estimate)
+
+    def logpmf(self, counts: ArrayLike) -> Floats:
+        """Return the log mass of each row of `counts`, of shape (..., parts), given its total."""
+        return log_mass(self.alpha, self._rows(counts, "counts"))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesdir.arrays import Floats, Seed
+from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions import arguments, density, information, nested_density
 from bayesdir.distributions.arguments import Names, Size
 from bayesdir.distributions.compound import CountDistribution
@@ -88,17 +88,12 @@ class NestedDirichlet(SimplexDistribution):
         mean = self.mean()
         return mean * np.expm1(self._log_inflation()[..., : self.n_parts]) * mean
 
-    def cov(self) -> Floats:
-        """Return the covariance of all the parts, of shape (..., parts, parts).
-
-        Two parts rise together with the amount of the split at which they separate, and
-        compete within it.
-        """
-        mean, diagonal = self.mean(), np.arange(self.n_parts)
+    def _cross_covariances(self, parts: Ints) -> Floats:
+        # Two parts rise together with the split at which they separate, and compete within it.
+        mean = self.mean()[..., parts]
         together = self._log_inflation()[..., self.n_parts :] - np.log1p(1 / self.precision)
-        cov = np.expm1(together)[..., self.tree.partings()]
+        cov = np.expm1(together)[..., self.tree.partings(parts)]
         cov *= mean[..., :, None] * mean[..., None, :]
-        cov[..., diagonal, diagonal] = self.var()
         return cov
 
     def mode(self) -> Floats:

@@ -1,20 +1,23 @@
 """What the Dirichlet and its generalizations share as conjugate priors for counts."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesdir.arrays import Floats, Seed
+from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions import arguments, information
-from bayesdir.distributions.arguments import Size
+from bayesdir.distributions.arguments import Part, Size
 from bayesdir.distributions.base import Distribution
 from bayesdir.distributions.density import CLOSURE_TOLERANCE
 from bayesdir.distributions.mass import multinomial_log_mass
 from bayesdir.errors import DataError
-from bayesdir.trees.tree import Tree
+
+if TYPE_CHECKING:  # trees load pandas, which a Dirichlet's density and draws can do without
+    from bayesdir.trees.tree import Tree
 
 
 class SimplexDistribution(Distribution, ABC):
@@ -26,8 +29,10 @@ class SimplexDistribution(Distribution, ABC):
     alpha: Floats
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> "Tree":
         """The tree of the parts: by default, one split into them all."""
+        from bayesdir.trees.tree import Tree
+
         return Tree.flat(self.n_parts, self.parts)
 
     @abstractmethod
@@ -43,7 +48,7 @@ class SimplexDistribution(Distribution, ABC):
     def var(self) -> Floats: ...
 
     @abstractmethod
-    def cov(self) -> Floats: ...
+    def _cross_covariances(self, parts: Ints) -> Floats: ...
 
     @abstractmethod
     def mode(self) -> Floats: ...
@@ -65,7 +70,7 @@ class SimplexDistribution(Distribution, ABC):
         with np.errstate(over="ignore"):
             return np.exp(self.logpdf(x))
 
-    def alpha_on(self, tree: Tree) -> Floats:
+    def alpha_on(self, tree: "Tree") -> Floats:
         """Return the alphas of `tree`'s branches that give this distribution."""
         if self.tree.same_shape(tree):
             return self.alpha
@@ -87,6 +92,19 @@ class SimplexDistribution(Distribution, ABC):
         tree = self.tree if self.tree.n_splits > 1 else other.tree
         alphas = self.alpha_on(tree), other.alpha_on(tree)
         return tree.per_split(information.kl_divergence, *alphas).sum(axis=-1)
+
+    def cov(self, parts: Sequence[Part] | Ints | None = None) -> Floats:
+        """Return the covariance of all the parts, or of those given: (..., parts, parts).
+
+        >>> import bayesdir as bd
+        >>> (bd.Dirichlet([1, 1, 2]).cov(parts=[2, 0]) * 80).round(6)
+        array([[ 4., -2.],
+               [-2.,  3.]])
+        """
+        chosen = self._chosen(parts)
+        cov, diagonal = self._cross_covariances(chosen), np.arange(len(chosen))
+        cov[..., diagonal, diagonal] = self.var()[..., chosen]
+        return cov
 
     def std(self) -> Floats:
         """Return each part's standard deviation, of shape (..., parts)."""

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayesdir.arrays import Bools, Floats
-from bayesdir.distributions.dirichlet import Dirichlet
-from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
+from bayesdir.distributions.dirichlet import Dirichlet, DirichletMultinomial
 from bayesdir.distributions.likelihoods import counts as likelihood
 from bayesdir.families.alpha_priors import LogisticNormalPrior
 from bayesdir.families.alphas import AlphaFamily

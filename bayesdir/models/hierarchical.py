@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Seed
 from bayesdir.distributions import arguments
-from bayesdir.distributions.dirichlet import Dirichlet
-from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
+from bayesdir.distributions.dirichlet import Dirichlet, DirichletMultinomial
 from bayesdir.errors import DataError
 from bayesdir.families.alpha_priors import MeanPrecisionPrior
 from bayesdir.mcmc.draws import REFIT, Sampling

@@ -12,8 +12,7 @@ from scipy import special
 
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions import arguments
-from bayesdir.distributions.dirichlet import Dirichlet
-from bayesdir.distributions.dirichlet_multinomial import DirichletMultinomial
+from bayesdir.distributions.dirichlet import Dirichlet, DirichletMultinomial
 from bayesdir.errors import DataError
 from bayesdir.results.counts import CountsFit
 from bayesdir.seeds import generator

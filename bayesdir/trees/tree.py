@@ -214,13 +214,14 @@ class Tree:
         groups = [(np.flatnonzero(widths == w), w) for w in np.flatnonzero(np.bincount(widths))]
         return [(splits, self.starts[splits, None] + np.arange(w)) for splits, w in groups]
 
-    def partings(self) -> Ints:
-        """Return the split at which each two parts separate, (parts, parts)."""
-        between, later = np.empty(self.n_parts, np.int64), self.places[self.children] - 1
+    def partings(self, parts: Ints) -> Ints:
+        """Return the split at which each two of these different parts separate, as a matrix."""
+        between, later = np.zeros(self.n_parts, np.int64), self.places[self.children] - 1
         inner = np.ones(self.n_branches, dtype=bool)
         inner[self.starts[:-1]] = False
         between[later[inner]] = self.owners[inner]
-        return walks.partings(self.order, between)
+        order = np.argsort(self.places[parts])
+        return walks.partings(order, np.minimum.reduceat(between, self.places[parts][order]))
 
     # Values on the tree. Leading axes are kept.
 

@@ -151,3 +151,11 @@ def test_batches_names_and_bad_input():
         bd.DirichletTree(TREE, [1] * 5)
     with pytest.raises(bd.DataError, match="different trees"):
         D.kl(bd.GeneralizedDirichlet([1] * 4, [1] * 4))
+
+
+@pytest.mark.parametrize("law", [D, bd.Dirichlet([[1, 2, 3, 4, 5]] * 2)])
+@pytest.mark.parametrize("parts", [[4, 2, 1], [0, 3], [2]])
+def test_a_block_of_the_covariance(law, parts):
+    assert law.cov(parts) == pytest.approx(law.cov()[..., *np.ix_(parts, parts)])
+    counts = law.predictive()
+    assert counts.cov(9, parts) == pytest.approx(counts.cov(9)[..., *np.ix_(parts, parts)])
