@@ -12,6 +12,16 @@ class NoFiniteEstimate(DataError):
     """The likelihood has no finite maximum, though a posterior exists."""
 
 
+class UndefinedClass(DataError):
+    """A saved fit names a class of the user's own, which this program does not have."""
+
+    def __str__(self) -> str:
+        return (
+            f"This fit was made with your own {self.args[0]}. A file brings no code: define or "
+            "import that class, and load it again."
+        )
+
+
 class FitWarning(UserWarning):
     """A result was produced but deserves doubt; the message says why and what to try."""
 

@@ -56,7 +56,7 @@ class Objective:
 
     def on(self, rows: Rows) -> "Objective":
         """Return the same objective on other rows."""
-        return replace(self, likelihood=Likelihood(self.family, rows))
+        return replace(self, likelihood=replace(self.likelihood, rows=rows))
 
     def mixture(self, state: Floats) -> Floats:
         """Return one state with ln weights in the place of its log sizes."""

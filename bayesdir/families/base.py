@@ -43,6 +43,7 @@ class Family(ABC):
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # of EM's estimates of theta
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # where float64 holds the density
     conjugate: ClassVar[bool] = False  # whether `conditional` is exact
+    likelihood: ClassVar[Any] = None  # a subclass of Likelihood, if the fast pass will not do
     prior: Any
     size: int
     fewest_rows: float = 2.5  # a component with less weight cannot be estimated

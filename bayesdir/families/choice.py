@@ -35,9 +35,10 @@ class FamilyChoice:
     prior: Any = None
     zeros: str = "absent"
     detection_limit: ArrayLike | None = None
+    tree: Any = None
 
     def __post_init__(self) -> None:
-        if self.family != "auto" and self.family not in (*FAMILIES, *descendants(Family)):
+        if self.family != "auto" and self.named not in descendants(Family):
             raise DataError(f"There is no family {self.family!r}; use auto, {', '.join(FAMILIES)}.")
         if self.zeros not in ("absent", "rounded"):
             raise DataError(f"zeros must be 'absent' or 'rounded', not {self.zeros!r}.")
@@ -45,23 +46,30 @@ class FamilyChoice:
             raise DataError("A detection limit applies only with zeros='rounded'.")
 
     @property
-    def _named(self) -> type[Family] | None:
-        return FAMILIES.get(self.family) if isinstance(self.family, str) else self.family
+    def named(self) -> Any:
+        """The family's class, or None for "auto"."""
+        return family_named(self.family) if isinstance(self.family, str) else self.family
 
     @property
     def kind(self) -> Kind | Literal["auto"]:
         """The kind of table that the family models."""
-        return "auto" if self._named is None else self._named.kind
+        return "auto" if self.named is None else self.named.kind
 
     def bind(self, table: Table) -> Family:
         """Return the family for a validated table. It is given the options that the user set."""
         if table.kind == "counts" and table.values.max() == 0:
             raise DataError("Every count is zero, so there is nothing to fit.")
-        family = self._named or next(each for each in FAMILIES.values() if each.kind == table.kind)
-        options = {"detection_limit": self.detection_limit}
+        family = self.named or next(each for each in FAMILIES.values() if each.kind == table.kind)
+        options = {"detection_limit": self.detection_limit, "tree": self.tree}
         if self.zeros != "absent":
             options = {"zeros": self.zeros} | options
         return family.bind(table, self.prior, **{k: v for k, v in options.items() if v is not None})
+
+
+def family_named(name: str) -> type[Family] | None:
+    """Return the listed family of this name, or else the latest that the user has defined."""
+    own = (each for each in reversed(descendants(Family)) if vars(each).get("name") == name)
+    return FAMILIES.get(name) or next(own, None)
 
 
 def descendants(*kinds: type) -> list[Any]:

@@ -32,7 +32,7 @@ class Likelihood:
         if table.weights is not None and weights.any():
             # Weights that are shares of a histogram still come from that many distinct rows.
             rows = replace(rows, unit=min(1.0, float(weights[weights > 0].mean())))
-        return cls(family, rows)
+        return (family.likelihood or cls)(family, rows)
 
     def expect(self, log_weights: Floats, theta: Floats) -> tuple[Floats, Floats]:
         """The E-step of m mixtures, from ln weights (m, k) and theta (m k, size)."""

@@ -44,11 +44,12 @@ def _sticks(prior: StickWeights) -> WeightGraph:
     taken = pt.concatenate([pt.log1mexp(-breaks), [0.0]])
     log_weights = taken - pt.concatenate([[0.0], pt.cumsum(breaks)])
     pm.Deterministic("weights", pt.exp(log_weights), dims="component")
+    key = "concentration_log__"
 
     def to_point(log_weights: Floats, concentration: float) -> Point:
         later = np.logaddexp.accumulate(log_weights[:0:-1])[::-1]
         odds = np.maximum(log_weights[:-1] - later, -700)
-        learned = {"concentration_log__": np.array(np.log(concentration))} if prior.learned else {}
+        learned = {key: np.array(np.log(concentration))} if prior.learned else {}
         return {"breaks_log__": np.log(np.logaddexp(0, odds)), **learned}
 
     def from_point(point: Point) -> tuple[Floats, Any]:
@@ -56,6 +57,6 @@ def _sticks(prior: StickWeights) -> WeightGraph:
         log_weights = np.zeros((*breaks.shape[:-1], prior.k))
         log_weights[..., :-1] = np.log(-np.expm1(-breaks))
         log_weights[..., 1:] -= np.cumsum(breaks, axis=-1)
-        return log_weights, np.exp(point.get("concentration_log__", np.log(prior.concentration)))
+        return log_weights, np.exp(point[key]) if prior.learned else prior.concentration
 
     return WeightGraph(log_weights, to_point, from_point)

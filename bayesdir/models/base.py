@@ -36,6 +36,7 @@ class MixtureModel(ABC):
             "prior": choice.prior,
             "zeros": choice.zeros,
             "detection_limit": choice.detection_limit,
+            "tree": choice.tree,
         }
 
     def __repr__(self) -> str:

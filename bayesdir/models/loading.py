@@ -3,13 +3,15 @@
 from os import PathLike
 from typing import Any
 
-from bayesdir.families.choice import descendants
+from bayesdir.errors import UndefinedClass
+from bayesdir.families.choice import descendants, family_named
 from bayesdir.models.conjugate import Conjugate
 from bayesdir.models.hierarchical import Hierarchical
 from bayesdir.models.mixture import Mixture
 from bayesdir.models.process import DPMixture
 from bayesdir.storage import netcdf
-from bayesdir.storage.encoding import decode, decode_row_names, decode_table
+from bayesdir.storage.encoding import decode_row_names, decode_table
+from bayesdir.storage.settings import decode
 from bayesdir.workflow.fit import Fit
 
 _MODELS: dict[str, Any] = {
@@ -31,6 +33,8 @@ def load(path: str | PathLike[str]) -> Any:
     """
     with netcdf.reading(path) as (tree, record):
         row_names, record = decode_row_names(tree["row_names"], record), decode(record)
+        if "family" in record and family_named(record["family"]) is None:
+            raise UndefinedClass(f"{record['family']} family")
         kind = next(each for each in descendants(Fit) if each.__name__ == record["fit"])
         return kind.from_tree(
             tree.drop_nodes(["row_names", "table"]),

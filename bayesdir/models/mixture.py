@@ -41,6 +41,8 @@ class Mixture(MixtureModel):
         The weights are Dirichlet with this parameter for each component.
     detection_limit : float or (parts,) array, optional
         For rounded zeros, as a share of the row. The default is each part's smallest share.
+    tree : Newick text, nested tuples of part names, or a taxonomy DataFrame, optional
+        For the tree families. By default it is learned.
 
     Examples
     --------
@@ -59,9 +61,10 @@ class Mixture(MixtureModel):
         *,
         weight_concentration: float = 1.0,
         detection_limit: ArrayLike | None = None,
+        tree: Any = None,
     ) -> None:
         limits.check_k(k)
-        super().__init__(FamilyChoice(family, prior, zeros, detection_limit))
+        super().__init__(FamilyChoice(family, prior, zeros, detection_limit, tree))
         self.k, self.size = int(k), f"k={k}"
         self.weight_concentration = float(positive(weight_concentration, "weight_concentration"))
 

@@ -41,7 +41,7 @@ class DPMixture(MixtureModel):
         taken for this as twice the value that EM's cluster count suggests, and T is never below
         that count. If the last stick then holds rows in over 1% of the draws, sampling starts
         again with twice as many.
-    family, prior, zeros, detection_limit
+    family, prior, zeros, detection_limit, tree
         As for `Mixture`; the prior is the base measure.
     concentration : float, optional
         A number fixes c. By default it is learned under Gamma(1, 1).
@@ -67,6 +67,7 @@ class DPMixture(MixtureModel):
         *,
         expected_clusters: float | None = None,
         detection_limit: ArrayLike | None = None,
+        tree: Any = None,
     ) -> None:
         if truncation is not None:
             if not isinstance(truncation, int | np.integer) or truncation < 2:
@@ -76,7 +77,7 @@ class DPMixture(MixtureModel):
             limits.check_k(truncation)
         if concentration is not None and expected_clusters is not None:
             raise DataError("Give a concentration or expected_clusters, not both.")
-        super().__init__(FamilyChoice(family, prior, zeros, detection_limit))
+        super().__init__(FamilyChoice(family, prior, zeros, detection_limit, tree))
         self.truncation = truncation and int(truncation)
         self.concentration = _if_given(concentration, "concentration")
         self.expected_clusters = _if_given(expected_clusters, "expected_clusters")

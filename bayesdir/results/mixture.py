@@ -14,7 +14,7 @@ from bayesdir.arrays import Floats, Seed
 from bayesdir.distributions import arguments
 from bayesdir.em.distributed import is_dask, whole_rows
 from bayesdir.errors import DataError
-from bayesdir.families import FAMILIES, Family, Likelihood
+from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.base import Parameters
 from bayesdir.mcmc.labels import pick
 from bayesdir.results import description, sections
@@ -245,4 +245,6 @@ class MixtureFit(Fit):
 
     @staticmethod
     def _family_of(record: dict[str, Any], table: Table) -> Family:
-        return FAMILIES[record["family"]].bind(table, record["prior"], **record["carried"])
+        return FamilyChoice(record["family"]).named.bind(
+            table, record["prior"], **record["carried"]
+        )

@@ -4,7 +4,8 @@ from os import PathLike
 from typing import Any
 
 from bayesdir.storage import netcdf
-from bayesdir.storage.encoding import encode, encode_row_names, encode_table
+from bayesdir.storage.encoding import encode_row_names, encode_table
+from bayesdir.storage.settings import encode
 
 
 def save(fit: Any, path: str | PathLike[str]) -> None:

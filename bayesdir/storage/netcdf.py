@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 
 from bayesdir import __version__
-from bayesdir.errors import DataError
+from bayesdir.errors import DataError, UndefinedClass
 from bayesdir.storage.atomic import atomic_write
 from bayesdir.storage.migrations import MIGRATIONS
 
@@ -102,7 +102,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[tuple[Any, Record]]:
 def _as_damage(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
+    except (MemoryError, UndefinedClass):
         raise
     except Exception as error:  # HDF5, xarray and Arrow each fail in many ways of their own
         raise DataError(

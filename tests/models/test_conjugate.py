@@ -39,13 +39,13 @@ def test_a_wrong_update_fails(post):
 
 def test_a_wrong_covariance_formula_fails(post, monkeypatch):
     right = type(post.prior).cov
-    monkeypatch.setattr(type(post.prior), "cov", lambda self: np.abs(right(self)))
+    monkeypatch.setattr(type(post.prior), "cov", lambda *given: np.abs(right(*given)))
     failed = check_conjugate(post).failures.index.get_level_values("statistic")
     assert set(failed) == {"covariance"}
 
 
 def test_a_predictive_that_forgets_the_doubt_about_p_fails(post, monkeypatch):
-    def plug_in(self, total):
+    def plug_in(self, total, parts=None):
         return stats.multinomial(total, self.prior.mean()).cov()
 
     monkeypatch.setattr(type(post.prior.predictive()), "cov", plug_in)

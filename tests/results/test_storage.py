@@ -1,6 +1,8 @@
 import json
 import shutil
-from dataclasses import replace
+import subprocess
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import h5py
@@ -16,7 +18,7 @@ import bayesdir as bd
 from bayesdir.families.dirichlet import DirichletFamily
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
 from bayesdir.storage.atomic import atomic_write
-from bayesdir.storage.encoding import encode
+from bayesdir.storage.settings import encode
 from bayesdir.tables import validate
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
@@ -203,14 +205,35 @@ def test_parts_may_have_any_names(path):
         assert bd.load(path).parts == parts
 
 
-def test_a_prior_that_could_not_be_loaded_is_refused_on_saving(path):
+def test_a_prior_of_ones_own_is_saved_and_loads_where_it_is_defined(path):
+    @dataclass(frozen=True, eq=False)
     class Mine(bd.GammaPrior):
-        pass
+        def describe(self):
+            return ["mine"]
 
-    fit = bd.Mixture(1, DirichletMultinomialFamily.name, Mine()).fit_em(COUNTS)
-    with pytest.raises(bd.DataError, match="A Mine cannot be saved"):
-        fit.save(path)
-    assert not path.exists()
+    fit = bd.Mixture(1, DirichletMultinomialFamily, Mine(2.0, 0.5)).fit_em(COUNTS, estimate="map")
+    fit.save(path)
+    loaded = bd.load(path)
+    assert (type(loaded.family.prior), loaded.laplace) == (Mine, fit.laplace)
+    script = f"import bayesdir as bd; bd.load({str(path)!r})"
+    elsewhere = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "made with your own Mine" in elsewhere.stderr
+
+
+def test_all_that_belongs_to_the_rows_and_parts_is_saved(em, path):
+    rows = em.table.row_names
+    site = pd.Categorical(["a", "b", None] * 13)
+    held = {
+        "metadata": pd.DataFrame({"site": site, "day": DAYS, 3: ROWS / 2}, index=rows),
+        "taxonomy": pd.DataFrame({"size": ["coarse", "fine", "fine"]}, index=list(em.parts)),
+        "groups": ROWS // 2,
+        "sums": ROWS + 100.0,
+    }
+    replace(em, table=replace(em.table, **held)).save(path)
+    table = bd.load(path).table
+    for name in ("metadata", "taxonomy"):
+        assert_frame_equal(getattr(table, name), held[name])
+    assert_array_equal([table.groups, table.sums], [held["groups"], held["sums"]])
 
 
 def test_missing_foreign_and_newer_files_are_told_apart(post, path):

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 import bayesdir as bd
-from bayesdir.storage.encoding import encode
 from bayesdir.storage.netcdf import FORMAT_VERSION
+from bayesdir.storage.settings import encode
 
 SHORT = {"seed": 7, "draws": 20, "chains": 2, "cores": 1, "tune": 100}
 
