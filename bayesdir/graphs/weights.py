@@ -47,8 +47,8 @@ def _sticks(prior: StickWeights) -> WeightGraph:
     key = "concentration_log__"
 
     def to_point(log_weights: Floats, concentration: float) -> Point:
-        later = np.logaddexp.accumulate(log_weights[:0:-1])[::-1]
-        odds = np.maximum(log_weights[:-1] - later, -700)
+        later = np.logaddexp.accumulate(log_weights[..., :0:-1], axis=-1)[..., ::-1]
+        odds = np.maximum(log_weights[..., :-1] - later, -700)
         learned = {key: np.array(np.log(concentration))} if prior.learned else {}
         return {"breaks_log__": np.log(np.logaddexp(0, odds)), **learned}
 

@@ -83,6 +83,11 @@ class Weights(ABC):
     def draw(self, sizes: Floats, concentration: float, rng: np.random.Generator) -> Floats:
         """Return ln weights drawn given the labels."""
 
+    def draw_prior(self, rng: np.random.Generator) -> tuple[Floats, float]:
+        """Return ln weights and the concentration."""
+        concentration = rng.exponential() if self.learned else self.concentration
+        return self.draw(np.zeros(self.k), concentration, rng), concentration
+
     @abstractmethod
     def visiting_order(self, rng: np.random.Generator) -> Ints:
         """Return an order of the components in which `exponents` holds."""

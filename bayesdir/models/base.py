@@ -1,5 +1,6 @@
 """What the finite and the Dirichlet process mixture share."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -10,12 +11,13 @@ from numpy.typing import ArrayLike
 from bayesdir.arrays import Seed
 from bayesdir.em.distributed import is_dask
 from bayesdir.errors import DataError
-from bayesdir.families import Family, FamilyChoice
+from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.mcmc.draws import Draws, Sampling
-from bayesdir.mcmc.state import Weights
+from bayesdir.mcmc.state import Target, Weights
+from bayesdir.models.foreign_draws import TOTAL, draws_of
 from bayesdir.progress import Progress, progress_bar
 from bayesdir.results.point import PointFit
-from bayesdir.results.posterior import Posterior
+from bayesdir.results.posterior import EXTENDED, Posterior
 from bayesdir.seeds import plain_seed
 from bayesdir.tables import Table, limits, validate
 
@@ -85,13 +87,38 @@ class MixtureModel(ABC):
     def to_pymc(self, data: Any) -> Any:
         """Return the model as an ordinary `pm.Model`, to read, sample or extend.
 
-        Its observed variable "x" has the dims ("row", "part"), with the labels summed out.
+        Its observed variable "x" has the dims ("row", "part"), with the labels summed out, and
+        "table_log_likelihood" records the log-likelihood of each draw.
         """
+        from bayesdir.graphs.evaluation import record_likelihood
         from bayesdir.graphs.mixture import mixture_model
 
-        table = self._unweighted(data)
-        family = self.choice.bind(table)
-        return mixture_model(family, self.weight_prior(family, table), table)
+        family = self.choice.bind(table := self._unweighted(data))
+        model = mixture_model(family, self.weight_prior(family, table), table)
+        record_likelihood(model, TOTAL)
+        return model
+
+    def from_idata(self, idata: Any, data: Any) -> Any:
+        """Return the draws of an extended `to_pymc(data)` as a posterior, relabelled.
+
+        The extension may add variables and potentials. Those with the dim "component" are
+        relabelled too, and all are kept in `idata`. Draws of another likelihood are refused.
+
+        >>> import bayesdir as bd
+        >>> lake, model = bd.datasets.load("arctic_lake"), bd.Mixture(1)
+        >>> model.from_idata(model.fit_mcmc(lake).idata, lake).converged
+        True
+        """
+        family = self.choice.bind(table := self._unweighted(data))
+        weights = self.weight_prior(family, table)
+        target = Target(Likelihood.of(family, table), weights)
+        draws = draws_of(idata, target, family.observed(table.dense()))
+        fields = self.fields(family, weights, table, None)
+        fields["priors"] += ("and whatever the extended model adds",)
+        count = draws.mixtures[..., 0, 0].size
+        return self.posterior(
+            draws, sampler=EXTENDED, draws_asked=count, seconds=math.nan, **fields
+        ).announced()
 
     def fit_mcmc(
         self,

@@ -148,7 +148,11 @@ class Mixture(MixtureModel):
         kept = {"table_log_likelihood", "diverging"} & set(draws.statistics)
         statistics = {name: draws.statistics[name] for name in sorted(kept)}
         order = relabelling(draws.mixtures, statistics["table_log_likelihood"])
-        free = {name: (axes, permute(value, order)) for name, (axes, value) in draws.free.items()}
+        free = {
+            name: (axes, permute(value, order) if "component" in axes else value)
+            for name, (axes, value) in draws.free.items()
+        }
+        fields["switched"] = bool((order != order[0, 0]).any())
         return Posterior(
             draws=permute(draws.mixtures, order), statistics=statistics, free=free, **fields
         )

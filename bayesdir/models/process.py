@@ -150,6 +150,13 @@ class DPMixture(MixtureModel):
             draws=draws.mixtures, statistics=draws.statistics, free=draws.free, **fields
         )
 
+    def from_idata(self, idata: Any, data: Any) -> Any:
+        fixed = copy.copy(self)
+        fixed.truncation = self.weight_prior(
+            self.choice.bind(table := self.validate(data)), table
+        ).k
+        return MixtureModel.from_idata(fixed, idata, table)
+
     def sample_on(
         self, family: Family, table: Table, run: Sampling, progress: Progress = lambda _: None
     ) -> Any:

@@ -36,7 +36,8 @@ def _selection_call(selection: Selection) -> str:
 
 def _fit_call(fit: Any) -> str:
     model = _call(f"bd.{type(fit.model).__name__}", [], _changed(fit.model))
-    return _call(f"{model}.{fit.call()[0]}", ["data"], _run_settings(fit))
+    given = ["draws", "data"] if (verb := fit.call()[0]) == "from_idata" else ["data"]
+    return _call(f"{model}.{verb}", given, _run_settings(fit))
 
 
 def _run_settings(fit: Any) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """What a conjugate model returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from bayesdir.distributions import arguments
 from bayesdir.distributions.likelihoods.counts import log_multinomial_coefficients
 from bayesdir.distributions.mass import multinomial_log_mass
 from bayesdir.distributions.prior import SimplexDistribution
+from bayesdir.results.arviz_groups import PRIOR_DRAWS
 from bayesdir.results.counts import CountsFit
 from bayesdir.seeds import generator
 from bayesdir.tables import Table
@@ -142,6 +145,14 @@ class ConjugateFit(CountsFit):
         else:
             p = self.p if self.method == "em" else self.posterior.sample(n, rng)
         return rng.multinomial(totals, p)
+
+    def prior_groups(self, rng: np.random.Generator) -> dict[str, dict[str, Floats]]:
+        prior = {"p": self.prior.sample((1, PRIOR_DRAWS), rng)}
+        return {"prior": prior, "log_prior": {"p": self.prior.logpdf(self.draws)}}
+
+    def law_of_counts(self, draws: Any) -> tuple[Callable[[Floats], Floats], Callable[..., Any]]:
+        p, totals = draws["p"].values, self.rows_of(None).sum(axis=1).astype(np.int64)
+        return partial(multinomial_log_mass, p), lambda *at, rng: rng.multinomial(totals, p[at])
 
     def refit(self, table: Table, rng: np.random.Generator) -> "ConjugateFit":
         method: Any = "em" if self.is_point else "exact"

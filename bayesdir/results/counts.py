@@ -1,17 +1,21 @@
 """What conjugate and hierarchical fits share: one law for all rows of counts, and NUTS draws."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Seed
 from bayesdir.distributions import arguments
-from bayesdir.tables import match
+from bayesdir.errors import DataError
+from bayesdir.results.arviz_groups import assemble, with_predictive
+from bayesdir.seeds import generator
+from bayesdir.tables import limits, match
 from bayesdir.workflow import diagnostics
 from bayesdir.workflow.findings import Sections
 from bayesdir.workflow.fit import Fit
@@ -27,6 +31,30 @@ class CountsFit(Fit):
     @abstractmethod
     def columns(self) -> tuple[Floats, pd.Index]:
         """Return the summarised quantities, (chains, draws, quantities), and their names."""
+
+    @abstractmethod
+    def prior_groups(self, rng: np.random.Generator) -> dict[str, dict[str, Floats]]:
+        """Return ArviZ's "prior" and "log_prior"."""
+
+    @abstractmethod
+    def law_of_counts(self, draws: Any) -> tuple[Callable[[Floats], Floats], Callable[..., Any]]:
+        """Return, at a group's draws, the log mass of a row, and `replica(chain, draw, rng)`."""
+
+    def to_arviz(self, seed: Seed = 0) -> Any:
+        """Return `idata` with the prior, predictive groups, `log_likelihood` and `log_prior`."""
+        if self.idata is None:
+            raise DataError("Only fit_mcmc makes draws for ArviZ.")
+        tree, rng, rows = self.idata.copy(), generator(seed), self.rows_of(None)
+        row = tree["observed_data"]["counts"].dims[0]
+        limits.check_cells(self.columns()[0][..., 0].size * len(rows))
+        pointwise = np.stack(list(map(self.law_of_counts(tree["posterior"])[0], rows)), axis=-1)
+        groups = self.prior_groups(rng) | {"log_likelihood": {"counts": pointwise}}
+        dims = {name: ["part"] for name in ("p", "mean", "alpha")} | {"counts": [row]}
+        tree.update(assemble(groups, dims, dict(tree["observed_data"].coords)))
+        for group in ("prior", "posterior"):
+            replica = partial(self.law_of_counts(tree[group])[1], rng=rng)
+            with_predictive(tree, group, "counts", self.table, replica)
+        return tree
 
     @property
     def traits(self) -> tuple[str, str, str]:

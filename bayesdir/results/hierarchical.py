@@ -1,6 +1,6 @@
 """What a hierarchical model of several groups' counts returns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,8 +14,10 @@ from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions import arguments
 from bayesdir.distributions.dirichlet import Dirichlet, DirichletMultinomial
 from bayesdir.errors import DataError
+from bayesdir.results.arviz_groups import PRIOR_DRAWS
 from bayesdir.results.counts import CountsFit
 from bayesdir.seeds import generator
+from bayesdir.special.gamma import HALF_LOG_TWO_PI
 from bayesdir.tables import Table
 from bayesdir.tables.wording import brief
 from bayesdir.workflow.conjugate import check_hierarchical
@@ -132,6 +134,23 @@ class HierarchicalFit(CountsFit):
         totals = self.totals_for(n, total)
         law = self.distribution(group)[rng.integers(len(self.alphas), size=n)]
         return law.predictive().sample(totals, seed=rng)
+
+    def prior_groups(self, rng: np.random.Generator) -> dict[str, dict[str, Floats]]:
+        prior, drawn = self.model.prior.shaped((1, len(self.parts))), self.idata["posterior"]
+        alpha = np.maximum(np.exp(prior.draw(rng, PRIOR_DRAWS)).swapaxes(0, 1), arguments.SMALLEST)
+        precision, (mu, sigma) = alpha.sum(axis=-1), prior.log_precision
+        log_precision = np.log(drawn["precision"].values)
+        normal = -(((log_precision - mu) / sigma) ** 2) / 2 - np.log(sigma) - HALF_LOG_TWO_PI
+        mean = Dirichlet(prior.mean[0]).logpdf(drawn["mean"].values)
+        return {
+            "prior": {"mean": alpha / precision[..., None], "precision": precision, "alpha": alpha},
+            "log_prior": {"mean": mean, "precision": normal - log_precision},
+        }
+
+    def law_of_counts(self, draws: Any) -> tuple[Callable[[Floats], Floats], Callable[..., Any]]:
+        law = DirichletMultinomial(np.maximum(draws["alpha"].values, arguments.SMALLEST))
+        totals = self.rows_of(None).sum(axis=1)
+        return law.logpmf, lambda *at, rng: law[at].sample(totals, seed=rng)
 
     def refit(self, table: Table, rng: np.random.Generator) -> Any:
         if self.is_point:

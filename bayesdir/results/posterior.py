@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +11,22 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import logsumexp
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Seed
+from bayesdir.errors import DataError
 from bayesdir.families import Likelihood
 from bayesdir.families.base import Parameters
 from bayesdir.mcmc.draws import REFIT, FreeVariables
+from bayesdir.results.arviz_groups import mixture_groups
 from bayesdir.results.mixture import MixtureFit
 from bayesdir.results.quantities import labels_of, quantities
+from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits
 from bayesdir.workflow import diagnostics
 from bayesdir.workflow.findings import Plot, Sections
 from bayesdir.workflow.scores import Score, psis_loo
 
 _FEWEST_RANKED_DRAWS = 20
+EXTENDED = "PyMC on an extended model"
 _PROBE_ROWS = 4
 
 
@@ -39,6 +44,30 @@ class Posterior(MixtureFit):
     free: FreeVariables  # so that PyMC's predictive functions can take `idata`
     sampler: str
     draws_asked: int  # over all chains; more than there are if sampling was interrupted
+    switched: bool = True  # whether the sampler's labels changed between draws
+
+    @property
+    def extended(self) -> bool:
+        """Whether the draws came from `from_idata`, under a prior that only the user knows."""
+        return self.sampler == EXTENDED
+
+    @property
+    def _extras(self) -> Parameters:
+        """The variables of an extended model that mean the same in every draw."""
+        own = self.free if self.extended else {}
+        steady = {n: v for n, (axes, v) in own.items() if not self.switched or "component" in axes}
+        return {name: value for name, value in steady.items() if value.dtype.kind == "f"}
+
+    @property
+    def notes(self) -> list[str]:
+        if not (
+            unjudged := [name for name in self.free if self.extended and name not in self._extras]
+        ):
+            return super().notes
+        why = (
+            "Kept in idata as they were drawn, and not judged, since they may depend on the labels"
+        )
+        return [*super().notes, f"{why}: {', '.join(unjudged)}."]
 
     def thinned(self, count: int) -> Floats:
         flat = self.draws.reshape(-1, *self.draws.shape[2:])
@@ -121,6 +150,20 @@ class Posterior(MixtureFit):
         tree["log_likelihood"] = dict_to_dataset(values, coords=rows, dims={"x": ["row"]})
         return tree
 
+    def to_arviz(self, seed: Seed = 0) -> Any:
+        """Return a DataTree with all that ArviZ's workflow needs. Nothing is compiled.
+
+        `posterior` and `prior` have every variable of `to_pymc`, with the components along the
+        dim "cluster". Beside them are both predictive groups, `log_likelihood` and `log_prior`.
+        For a large table the predictive groups cover evenly spaced draws.
+
+        >>> import bayesdir as bd
+        >>> tree = bd.Mixture(1).fit_mcmc(bd.datasets.load("skye_lavas")).to_arviz()
+        >>> tree["posterior_predictive"]["x"].shape
+        (4, 1000, 23, 3)
+        """
+        return mixture_groups(self, generator(seed))
+
     @cached_property
     def loo(self) -> Score:
         """Each row's leave-one-out log density by PSIS, with its Pareto k."""
@@ -168,12 +211,18 @@ class Posterior(MixtureFit):
         values = [value.reshape(*value.shape[:2], -1) for value in named.values()]
         names = []
         for name, value in named.items():
-            names += labels_of(self.family, name, value.shape[2]) if value.ndim > 2 else [name]
+            if name in self._quantities:
+                names += labels_of(self.family, name, value.shape[2])
+            else:
+                entries = product(*self.free[name][0].values()) if value.ndim > 2 else [()]
+                names += [
+                    f"{name}[{', '.join(map(str, each))}]" if each else name for each in entries
+                ]
         return np.concatenate(values, axis=-1), names
 
     def _diagnosed(self) -> Parameters:
         """The labelled quantities whose convergence is judged."""
-        return self._quantities
+        return self._quantities | self._extras
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
@@ -184,7 +233,8 @@ class Posterior(MixtureFit):
 
     def summary(self, probability: float = 0.9) -> pd.DataFrame:
         """Return each parameter's mean, sd, equal-tailed interval, MCSE, R-hat and bulk ESS."""
-        return diagnostics.describe(*self._columns(self._quantities), probability, self.diagnostics)
+        named = self._quantities | self._diagnosed()
+        return diagnostics.describe(*self._columns(named), probability, self.diagnostics)
 
     @property
     def how(self) -> str:
@@ -208,12 +258,14 @@ class Posterior(MixtureFit):
         return diagnostics.outcome(self.diagnostics, self.converged)
 
     def refit(self, table: Table, rng: np.random.Generator) -> "Posterior":
+        if self.extended:
+            raise DataError("Only the extended model could be sampled again.")
         return self.model.sample_on(self.family.for_rows(table), table, replace(REFIT, seed=rng))
 
     def plot_kinds(self) -> list[str]:
         values = self.statistics["table_log_likelihood"]
         ranked = len(values) > 1 and values.shape[1] >= _FEWEST_RANKED_DRAWS and np.ptp(values) > 0
-        return [*super().plot_kinds(), *["rank"] * bool(ranked), "prior"]
+        return [*super().plot_kinds(), *["rank"] * bool(ranked), *["prior"] * (not self.extended)]
 
     def sections(self) -> Sections:
         halves = {
@@ -221,9 +273,10 @@ class Posterior(MixtureFit):
             "rank": "Its ranks. Chains that mix well stay in the grey area.",
         }
         caption = "From the prior to each component's posterior: the median, central 50% and 90%."
+        prior = Plot(partial(self.plot, "prior"), caption, 1 + 0.22 * min(self.k, 12))
         return super().sections() | {
             "Convergence": [*self._half_plots(halves), diagnostics.grid(self.diagnostics)],
-            "Parameters": [Plot(partial(self.plot, "prior"), caption, 1 + 0.22 * min(self.k, 12))],
+            "Parameters": [] if self.extended else [prior],
         }
 
     def _half_plots(self, captions: dict[str, str]) -> list[Plot]:
@@ -237,6 +290,8 @@ class Posterior(MixtureFit):
     _summarised = "Draws were relabelled before they were summarised."
 
     def call(self) -> tuple[str, dict[str, Any]]:
+        if self.extended:
+            return "from_idata", {}
         options = {"seed": self.seed, "draws": self.draws.shape[1], "chains": len(self.draws)}
         return "fit_mcmc", options | ({"sampler": "nuts"} if self.sampler == "nutpie" else {})
 
@@ -248,6 +303,7 @@ class Posterior(MixtureFit):
         return tree, self._family_record() | {
             "sampler": self.sampler,
             "draws_asked": self.draws_asked,
+            "switched": self.switched,
             "statistics": list(self.statistics),
             "free": [(name, list(axes.items())) for name, (axes, _) in self.free.items()],
         }
@@ -261,5 +317,6 @@ class Posterior(MixtureFit):
             draws=read_mixtures(tree, "posterior", family),
             statistics={name: tree["sample_stats"][name].values for name in record["statistics"]},
             free={name: (dict(axes), drawn[name].values) for name, axes in record["free"]},
-            sampler=record["sampler"], draws_asked=record["draws_asked"], family=family, **common,
+            sampler=record["sampler"], draws_asked=record["draws_asked"], family=family,
+            switched=record.get("switched", True), **common,
         )  # fmt: skip
