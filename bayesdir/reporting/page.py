@@ -39,6 +39,7 @@ def report(
         The first posterior is described, or else the first point fit. All are compared.
     selection : the result of `select_k`, whose best fit stands in if no point fit is given
     comparison, check : the results of `compare` and `check`, which are computed if left out
+        (False leaves one off the page).
         The comparison is then made with `refit=False`, and any high Pareto k is reported.
     command : the command that reproduces the report; by default, lines of Python are shown
     title : the page's heading
@@ -62,8 +63,8 @@ def report(
         command=command,
         python=None if command else python_lines(listed, selection, Path(path).name),
     )
-    with atomic_write(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
+    with atomic_write(path) as file:
+        file.write(page.encode(errors="replace"))
     return Path(path).expanduser()
 
 
@@ -99,9 +100,10 @@ def _complete(fits: list[Any], selection: Any, comparison: Any, check: Any) -> A
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)  # the page says the same
             comparison = compare(*fits, refit=False)
-    with suppress(DataError):  # one row has no variance to check
-        check = check or Analysis(em, posterior).lead.check()
-    return Analysis(em, posterior, selection, comparison, check)
+    if check is None:
+        with suppress(DataError):  # one row has no variance to check
+            check = Analysis(em, posterior).lead.check()
+    return Analysis(em, posterior, selection, comparison or None, check or None)
 
 
 def _render(analysis: Analysis, title: str | None, **fields: Any) -> str:
