@@ -1,6 +1,7 @@
 """Write a result's plot to a file."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from bayesdir.applications.pictures import check_image_name
@@ -12,6 +13,6 @@ def save_plot(ax: Any, path: str | os.PathLike[str], dpi: int = 120) -> None:
     import matplotlib.pyplot as plt
 
     check_image_name(path)
-    with atomic_write(path) as temporary:
-        ax.figure.savefig(temporary, dpi=dpi, bbox_inches="tight")
+    with atomic_write(path) as file:
+        ax.figure.savefig(file, format=Path(path).suffix[1:], dpi=dpi, bbox_inches="tight")
     plt.close(ax.figure)

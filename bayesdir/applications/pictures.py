@@ -106,13 +106,16 @@ def shrunk(rgb: Pixels, height: int, width: int) -> Pixels:
 
 
 def files_in(folder: str | os.PathLike[str]) -> dict[str, Path]:
-    """Return the files in a folder and below it, but for hidden ones, by relative name."""
+    """Return the files in a folder and below it, but for hidden ones, by relative name.
+
+    A byte of a name that is not UTF-8 is spelled out, as in "caf\\xe9.png".
+    """
     root = Path(folder).expanduser()
     if not root.is_dir():
         raise DataError(f"{folder} is not a folder. Give the folder that holds the images.")
     names = sorted(path.relative_to(root) for path in root.rglob("*") if path.is_file())
     return {
-        name.as_posix(): root / name
+        os.fsencode(name.as_posix()).decode(errors="backslashreplace"): root / name
         for name in names
         if not any(part.startswith(".") for part in name.parts)
     }
@@ -127,5 +130,7 @@ def check_image_name(path: str | os.PathLike[str] | None) -> None:
 def write_image(path: str | os.PathLike[str], image: Any) -> None:
     """Write an RGB array, or a boolean mask as white on black, to a PNG or JPEG file."""
     check_image_name(path)
-    with atomic_write(path) as temporary:
-        optional("PIL.Image").fromarray(eight_bit(image)).save(temporary)
+    pillow = optional("PIL.Image")
+    kind = pillow.registered_extensions()[Path(path).suffix.lower()]
+    with atomic_write(path) as file:
+        pillow.fromarray(eight_bit(image)).save(file, kind)

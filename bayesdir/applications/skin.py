@@ -128,8 +128,8 @@ class SkinModel(Displayed):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. The file holds none of the training pixels."""
-        with atomic_write(path) as temporary:
-            temporary.write_text(json.dumps(self.to_dict(), indent=1) + "\n", encoding="utf-8")
+        with atomic_write(path) as file:
+            file.write(json.dumps(self.to_dict(), indent=1).encode() + b"\n")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

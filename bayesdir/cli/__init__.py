@@ -4,16 +4,16 @@ Each subcommand is a module with `register(subparsers)`, which calls `parsing.ad
 modules import the library inside their functions, so that `--help` answers at once.
 """
 
-import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from bayesdir import __version__
 from bayesdir.cli.parsing import Parser
-from bayesdir.cli.printing import plain_warnings, tell
-from bayesdir.errors import DataError
+from bayesdir.cli.printing import plain_warnings, say, tell
+from bayesdir.cli.steps import Steps
 
 SUBCOMMANDS = [
     "fit",
@@ -50,25 +50,20 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status: 0, 2 for bad input, or 130 after Ctrl-C."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    """Run the command, and return its exit status. docs/command.md lists them."""
+    words, steps = list(sys.argv[1:] if argv is None else argv), Steps()
     try:
-        args = build_parser().parse_args(words)
-        args.command = shlex.join(["bayesdir", *words])
-        with plain_warnings() as args.warnings:
-            args.run(args)
-        sys.stdout.flush()
-    except DataError as error:
-        tell(f"Error: {error}")
-        return 2
-    except MemoryError:
-        tell("Error: There is not enough memory. Use fewer rows, parts, components or draws.")
-        return 2
+        with steps.listening(), steps.attempt():
+            try:
+                args = build_parser().parse_args(words)
+                args.command, args.steps = shlex.join(["bayesdir", *words]), steps
+                with plain_warnings() as args.warnings:
+                    args.run(args)
+            finally:
+                say(end="")  # argparse leaves its help in the buffer
     except KeyboardInterrupt:
-        tell("Interrupted.")
-        return 130
-    except BrokenPipeError:
-        # Python flushes standard output again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    return 0
+        steps.signals.append(signal.SIGINT)
+    if (status := steps.status()) != 141:  # a reader who has seen enough wants no message
+        for message in steps.messages():
+            tell(message)
+    return status

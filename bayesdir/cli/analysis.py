@@ -2,7 +2,9 @@
 
 import argparse
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import bayesdir as bd
@@ -12,40 +14,46 @@ from bayesdir.reporting.analysis import Analysis
 from bayesdir.tables import Table, limits
 
 
-def analyse(table: Table, args: argparse.Namespace) -> Analysis:
-    """Take the steps that the options ask for."""
-    settings = {"family": args.family, "zeros": args.zeros}
-    em = posterior = selection = comparison = check = None
+def analyse(table: Table, args: argparse.Namespace) -> Iterator[Analysis]:
+    """Take the steps that the options ask for, and yield all that is known after each."""
     if args.method != "em":
         limits.check_draws(args.draws, args.chains)
-    model: Any
-    if args.k == "dp":
-        model = bd.DPMixture(**settings)
-    elif args.k is not None and args.k[0] == args.k[-1]:
-        model = bd.Mixture(args.k[0], **settings)
-    else:
-        selection = _select(table, args, settings)
-        model = selection.best.model
+    model, selection = _model(table, args)
+    found = Analysis(selection=selection)
 
     if args.method != "mcmc":
         try:
-            em = _estimate(model, table, args, selection)
+            yield (found := replace(found, em=_estimate(model, table, args, selection)))
         except NoFiniteEstimate as error:
             if args.method == "em":
                 raise
             warn(f"{error} Going on with MCMC alone.")
     if args.method != "em":
-        run = (args.seed, args.draws, args.chains, args.cores, args.sampler)
-        posterior = _without_doubts(lambda: model.fit_mcmc(table, *run))
-        if posterior.interrupted:
-            raise KeyboardInterrupt  # the library keeps the draws so far, but a command stops
-        posterior.announced()
+        with args.steps.attempt():
+            found = replace(found, posterior=_sample(model, table, args))
+        if not found.fits:
+            return
+        yield found
 
-    if em and posterior:
-        comparison = _if_possible("Comparing", lambda: bd.compare(em, posterior, seed=args.seed))
-    if posterior or args.out:
-        check = _if_possible("Checking", lambda: bd.check(posterior or em, args.seed))
-    return Analysis(em, posterior, selection, comparison, check)
+    if len(found.fits) == 2:
+        with _if_possible("Comparing", args):
+            found = replace(found, comparison=bd.compare(*found.fits, seed=args.seed))
+        yield found
+    if found.posterior or args.out:
+        with _if_possible("Checking", args):
+            found = replace(found, check=bd.check(found.lead, args.seed))
+        yield found
+
+
+def _model(table: Table, args: argparse.Namespace) -> tuple[Any, Any]:
+    """Return the model, and the selection that chose it, if there was a choice."""
+    settings = {"family": args.family, "zeros": args.zeros}
+    if args.k == "dp":
+        return bd.DPMixture(**settings), None
+    if args.k is not None and args.k[0] == args.k[-1]:
+        return bd.Mixture(args.k[0], **settings), None
+    selection = _select(table, args, settings)
+    return selection.best.model, selection
 
 
 def _select(table: Table, args: argparse.Namespace, settings: dict[str, Any]) -> Any:
@@ -64,6 +72,14 @@ def _estimate(model: Any, table: Table, args: argparse.Namespace, selection: Any
         return model.fit_em(table, args.seed, **options)
 
 
+def _sample(model: Any, table: Table, args: argparse.Namespace) -> Any:
+    run = (args.seed, args.draws, args.chains, args.cores, args.sampler)
+    posterior = _without_doubts(lambda: model.fit_mcmc(table, *run))
+    if posterior.interrupted:
+        raise KeyboardInterrupt  # the library keeps the draws so far, but a command stops
+    return posterior.announced()
+
+
 def _without_doubts(step: Callable[[], Any]) -> Any:
     """Take a step, but hold back the doubts about its fit, which may never be reported."""
     with warnings.catch_warnings(record=True) as caught:
@@ -75,11 +91,12 @@ def _without_doubts(step: Callable[[], Any]) -> Any:
     return result
 
 
-def _if_possible(label: str, step: Callable[[], Any]) -> Any:
-    """Take a step whose refusal, as for a table of one row, should not cost the fits."""
-    try:
-        with progress_bar(label):
-            return step()
-    except DataError as error:
-        warn(f"{label} was skipped. {error}")
-        return None
+@contextmanager
+def _if_possible(label: str, args: argparse.Namespace) -> Iterator[None]:
+    """Attempt a step whose refusal, as for a table of one row, is no failure of the command."""
+    with args.steps.attempt():
+        try:
+            with progress_bar(label):
+                yield
+        except DataError as error:
+            warn(f"{label} was skipped. {error}")

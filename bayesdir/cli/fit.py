@@ -2,14 +2,12 @@
 
 import argparse
 import re
-from pathlib import Path
 from typing import Any
 
-from bayesdir.cli.outputs import check_outputs, write_csv
+from bayesdir.cli.outputs import check_outputs
 from bayesdir.cli.parsing import Subparsers, add_command, add_json, add_seed, whole_number
 from bayesdir.cli.reading import FILE_HELP, add_reading_options, overrides, read_example, read_file
-from bayesdir.errors import DataError, warn
-from bayesdir.progress import progress_bar
+from bayesdir.errors import DataError
 
 _DESCRIPTION = """\
 Fit a mixture to a table of proportions or counts. By default: choose the number of
@@ -116,7 +114,7 @@ def _components(text: str) -> range | str:
 
 
 def run(args: argparse.Namespace) -> None:
-    """Check the options, fit, write the files, and print the result."""
+    """Check the options, fit, and deliver each result as soon as it is there."""
     outputs = {
         "--save": args.save,
         "--save-em": args.save_em,
@@ -129,37 +127,23 @@ def run(args: argparse.Namespace) -> None:
         raise DataError("--method mcmc makes no EM fit for --save-em. Use --save.")
     check_outputs(outputs, [args.file])
 
-    from bayesdir.cli import summary
     from bayesdir.cli.analysis import analyse
-    from bayesdir.cli.predict import memberships
+    from bayesdir.cli.delivery import Delivery
+
+    table, delivery = _read(args), Delivery(args)
+    try:
+        with args.steps.attempt():
+            for found in analyse(table, args):
+                delivery.keep(found)
+            delivery.report()
+    finally:
+        delivery.close()
+
+
+def _read(args: argparse.Namespace) -> Any:
     from bayesdir.families import FamilyChoice
 
     kind, given = FamilyChoice(args.family).kind, overrides(args) | {"weights": args.weights}
     if args.file is None:
-        table = read_example(args.example, kind, given)
-    else:
-        table = read_file(args.file, kind, given)
-    found = analyse(table, args)
-
-    # Files come first, so that a reader who closes the pipe early still gets them.
-    if args.save:
-        found.lead.save(args.save)
-    if args.save_em and found.em:
-        found.em.save(args.save_em)
-    elif args.save_em:
-        warn(f"There is no EM fit, so {outputs.pop('--save-em')} was not written.")
-    if args.memberships:
-        write_csv(memberships(found.lead, table), args.memberships)
-    if args.out:
-        _report(found, args)
-    written = [path for path in outputs.values() if path]
-    (summary.as_json if args.json else summary.as_text)(found, args.warnings, written)
-
-
-def _report(found: Any, args: argparse.Namespace) -> None:
-    import bayesdir as bd
-
-    evidence = {"selection": found.selection, "comparison": found.comparison, "check": found.check}
-    title = None if args.file == "-" else args.example or Path(args.file).name
-    with progress_bar("Writing the report"):
-        bd.report(args.out, *found.fits, command=args.command, title=title, **evidence)
+        return read_example(args.example, kind, given)
+    return read_file(args.file, kind, given)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bayesdir.cli.printing import standard_output
 from bayesdir.errors import DataError
 from bayesdir.storage.atomic import atomic_write, check_writable
 
@@ -46,10 +47,11 @@ def write_csv(frame: Any, path: str | None) -> None:
     """Write a DataFrame to a file, or to standard output, so that a spreadsheet runs no name."""
     frame = frame.rename(index=_as_text, columns=_as_text).rename_axis(_as_text(frame.index.name))
     if path is None:
-        frame.to_csv(sys.stdout, lineterminator="\n")
-        return
-    with atomic_write(path) as temporary:
-        frame.to_csv(temporary)
+        with standard_output() as stream:
+            frame.to_csv(stream, lineterminator="\n")
+    else:
+        with atomic_write(path) as file:
+            frame.to_csv(file)
 
 
 def _as_text(name: Any) -> Any:

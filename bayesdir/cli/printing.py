@@ -2,27 +2,55 @@
 
 import json
 import math
+import os
 import re
 import shutil
 import sys
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
+
+from bayesdir.errors import DataError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def say(text: str = "") -> None:
+def say(text: str = "", end: str = "\n") -> None:
     """Print a result."""
-    print(_printable(text, sys.stdout), flush=True)
+    with standard_output() as stream:
+        stream.write(_printable(text, stream) + end)
 
 
 def tell(text: str) -> None:
-    """Print a message on standard error, over any progress bar."""
+    """Print a message on standard error, over any progress bar. The work goes on if that fails."""
     erase = "\r\x1b[K" if sys.stderr.isatty() else ""
-    print(erase + _printable(text, sys.stderr), file=sys.stderr, flush=True)
+    with suppress(OSError), _flushed(sys.stderr) as stream:
+        print(erase + _printable(text, stream), file=stream)
+
+
+@contextmanager
+def standard_output() -> Iterator[TextIO]:
+    """Yield standard output, and name the cause if it cannot be written."""
+    try:
+        with _flushed(sys.stdout) as stream:
+            yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"Cannot write to standard output: {error.strerror}.") from None
+
+
+@contextmanager
+def _flushed(stream: TextIO) -> Iterator[TextIO]:
+    try:
+        yield stream
+        stream.flush()
+    except OSError:
+        # Python flushes the stream again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
 
 
 def _printable(text: str, stream: Any) -> str:
@@ -34,7 +62,7 @@ def _printable(text: str, stream: Any) -> str:
 
 def print_json(result: Mapping[str, Any]) -> None:
     """Print one strict JSON object. Arrays become lists, and NaN and infinity become null."""
-    print(json.dumps(_plain(result), allow_nan=False, default=str))
+    say(json.dumps(_plain(result), allow_nan=False, default=str))
 
 
 def _plain(value: Any) -> Any:

@@ -4,25 +4,31 @@ from typing import Any
 
 import pandas as pd
 
-from bayesdir.cli.printing import paragraphs, print_json, say
+from bayesdir.cli.printing import paragraphs, print_json
 from bayesdir.reporting.analysis import Analysis
 from bayesdir.results.description import component_table
 
 _MOST_PARTS = 8
 
 
-def as_text(found: Analysis, warned: list[str], written: list[str]) -> None:
-    """Print what was assumed, the components and the verdict. Warnings were printed already."""
-    fit = found.lead
-    priors = ["Priors: " + "; ".join(fit.priors) + "."] if fit.priors else []
+def assumed(fit: Any) -> list[str]:
+    """Return the notes on the table, and the priors."""
+    return [*fit.notes, *(["Priors: " + "; ".join(fit.priors) + "."] if fit.priors else [])]
+
+
+def of_fit(fit: Any, known: list[str]) -> str:
+    """Return what was assumed, but for what is `known` already, and the components."""
     blocks = [
-        paragraphs(note for note in [*fit.notes, *priors] if note not in warned),
+        paragraphs(note for note in assumed(fit) if note not in known),
         paragraphs([fit.findings()[0], *fit.caveats()]),
-        _components(fit, "EM" if found.posterior is None else "posterior"),
-        _judgements(found, warned),
-        f"Wrote {', '.join(written)}." if written else "",
+        _components(fit, "EM" if fit.is_point else "posterior"),
     ]
-    say("\n\n".join(filter(None, blocks)))
+    return "\n\n".join(filter(None, blocks))
+
+
+def closing(found: Analysis, warned: list[str], written: list[str]) -> str:
+    """Return the verdict and the files. Warnings were printed already."""
+    return _judgements(found, warned) + (f"\n\nWrote {', '.join(written)}." if written else "")
 
 
 def _components(fit: Any, source: str) -> str:
@@ -43,7 +49,7 @@ def _judgements(found: Analysis, warned: list[str]) -> str:
     return f"{paragraphs([found.verdict()[1]])}\n{paragraphs(lines, indent=width + 13)}"
 
 
-def as_json(found: Analysis, warned: list[str], written: list[str]) -> None:
+def as_json(found: Analysis, warned: list[str], written: list[str], errors: list[str]) -> None:
     """Print everything that was found. A step that was not taken is null."""
     fit = found.lead
     print_json(
@@ -60,6 +66,7 @@ def as_json(found: Analysis, warned: list[str], written: list[str]) -> None:
             "check": found.check and _check(found.check),
             "notes": fit.notes,
             "warnings": warned,
+            "errors": errors,
             "written": written,
         }
     )

@@ -1,25 +1,29 @@
 """Writing a file so that it appears whole or not at all."""
 
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from bayesdir.errors import DataError
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path beside `path`, which replaces it if the block succeeds.
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BytesIO]:
+    """Yield a file in memory, whose content replaces `path` if the block succeeds.
 
-    The temporary path has the same name, so writers that go by the suffix work on it. A
-    symbolic link is followed, and a file that is replaced keeps its permissions.
+    So no writer meets a full disk, which HDF5 does not survive, and a process that is killed in
+    the block leaves nothing. A symbolic link is followed, and a file that is replaced keeps its
+    permissions.
     """
+    yield (content := BytesIO())
     with _staging(path) as (temporary, target):
-        yield temporary
-        if target.exists():
-            temporary.chmod(target.stat().st_mode)
+        with temporary.open("xb") as file:
+            if target.exists():
+                temporary.chmod(target.stat().st_mode)
+            file.write(content.getbuffer())
         temporary.replace(target)
 
 
@@ -31,7 +35,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 @contextmanager
 def _staging(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
-    """Yield a path in a private folder beside the target, and the target itself."""
+    """Yield an unused path beside the target, with ordinary permissions, and the target."""
     try:
         target = Path(os.path.realpath(Path(path).expanduser()))
         if target.is_dir():
@@ -42,8 +46,11 @@ def _staging(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
             raise DataError(f"Cannot write {path}: it is read-only. Name another file.")
         if not target.parent.is_dir():
             raise DataError(f"Cannot write {path}: its folder does not exist. Create it first.")
-        with TemporaryDirectory(prefix=".bayesdir-", dir=target.parent) as folder:
-            yield Path(folder) / Path(path).name, target
+        temporary = target.with_name(f".bayesdir-{secrets.token_hex(8)}")
+        try:
+            yield temporary, target
+        finally:
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         reason = error.strerror or error
         raise DataError(f"Cannot write {path}: {reason}. Choose another place.") from error

@@ -43,8 +43,8 @@ def write(path: str | os.PathLike[str], tree: Any, record: Record) -> None:
         }
         for group, arrays in groups.items()
     }
-    with atomic_write(path) as temporary:
-        xr.DataTree.from_dict(groups).to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+    with atomic_write(path) as file:
+        xr.DataTree.from_dict(groups).to_netcdf(file, engine="h5netcdf", encoding=encoding)
 
 
 def _storable(group: Any) -> Any:

@@ -139,8 +139,8 @@ def test_a_version_1_file_predicts_what_it_did_when_it_was_made(name, path):
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(path):
     def write_half():
-        with atomic_write(path) as temporary:
-            temporary.write_text("half")
+        with atomic_write(path) as file:
+            file.write(b"half")
             raise KeyboardInterrupt
 
     path.write_text("old")
