@@ -13,6 +13,7 @@ from bayesdir.families.base import Values
 from bayesdir.families.rows import Rows
 from bayesdir.special.newton import Derivatives
 from bayesdir.tables import Table
+from bayesdir.trees.tree import Tree
 
 
 def mean_shares(table: Table) -> Floats:
@@ -38,21 +39,26 @@ class DirichletMultinomialFamily(AlphaFamily):
         super().__init__(table, prior)
         self._largest_total = max(float((table.values @ np.ones(table.n_parts)).max()), 1.0)
 
+    @property
+    def splits(self) -> Tree:
+        """The tree at whose splits the counts divide: here, one split into all the parts."""
+        return Tree.flat(len(self.parts), self.parts)
+
     def default_prior(self, table: Table) -> LogisticNormalPrior:
         return LogisticNormalPrior.around(mean_shares(table))
 
     def keys(self, values: Values) -> Any:
-        return likelihood.distinct_keys(likelihood.cell_keys(values))
+        return likelihood.distinct_keys(likelihood.cell_keys(values, self.splits))
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
-        cells = likelihood.cell_keys(values)
+        cells = likelihood.cell_keys(values, self.splits)
         keys = likelihood.distinct_keys(cells) if keys is None else keys
         return Rows(
             np.empty((0, len(weights))),
             weights,
             likelihood.indicators(cells, keys),
             likelihood.log_multinomial_coefficients(values),
-            likelihood.Pairs.from_keys(keys, len(self.parts)),
+            likelihood.Pairs.from_keys(keys, self.splits),
         )
 
     def coefficients(self, theta: Floats, layout: Any) -> Floats:
@@ -64,7 +70,7 @@ class DirichletMultinomialFamily(AlphaFamily):
     def log_likelihood(
         self, theta: Floats, statistics: Floats, layout: Any
     ) -> tuple[Floats, Floats]:
-        return likelihood.evaluate(theta, layout.starts, layout.counts, statistics, False)[:2]
+        return likelihood.evaluate(theta, *layout, statistics, False)[:2]
 
     def derivatives(self, theta: Floats, statistics: Floats, layout: Any) -> Derivatives:
         own = likelihood.derivatives(theta, layout, statistics)
@@ -78,7 +84,7 @@ class DirichletMultinomialFamily(AlphaFamily):
         return self.log_precision(theta) > min(np.log(1e4 * self._largest_total), self.bounds[1])
 
     def at_zero(self, statistics: Floats, layout: Any) -> Bools:
-        return likelihood.part_sums(layout, statistics[:, 1:])[:, :-1] < 0.01
+        return likelihood.part_sums(layout, statistics[:, 1:])[:, : len(self.parts)] < 0.01
 
     def relevance(self, theta: Floats) -> Floats:
         return np.exp(np.minimum(theta, 0) / 2)

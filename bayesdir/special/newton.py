@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.special.jit import kernel
 from bayesdir.special.metric import Metric
 
@@ -21,10 +21,11 @@ class Derivatives(NamedTuple):
     diagonal: Floats
     vectors: Floats
     signs: Floats = NEGATIVE
+    edges: Ints | None = None
 
     def metric(self) -> Metric:
         """Return the factored curvature."""
-        return Metric(self.diagonal, self.vectors, self.signs)
+        return Metric(self.diagonal, self.vectors, self.signs, self.edges)
 
     def plus(self, other: "Derivatives") -> "Derivatives":
         """Add a function whose rank-one terms are to be factored before this one's."""
@@ -34,6 +35,7 @@ class Derivatives(NamedTuple):
             self.diagonal + other.diagonal,
             np.concatenate([other.vectors, self.vectors], axis=1),
             np.concatenate([other.signs, self.signs]),
+            self.edges,
         )
 
 

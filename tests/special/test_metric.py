@@ -27,3 +27,15 @@ def test_every_operation_matches_the_dense_matrix_of_two_blocks(signs):
 def test_negative_curvature_is_mirrored():
     metric = Metric(np.ones((1, 2)), np.array([[[2.0, 0.0]]]), np.array([-1.0]))
     assert_allclose(metric.colour(metric.whiten(np.ones((1, 2)))), [[1 / 3, 1]])
+
+
+def test_edges_make_it_block_diagonal():
+    rng, signs = np.random.default_rng(1), np.array([1.0, -1.0])
+    diagonal, vectors = 5 + rng.random((1, 6)), rng.random((1, 2, 6))
+    expected = np.diag(diagonal[0])
+    for piece in (slice(0, 2), slice(2, 5)):
+        expected[piece, piece] += (vectors[0, :, piece].T * signs) @ vectors[0, :, piece]
+    metric = Metric(diagonal, vectors, signs, np.array([0, 2, 5]))
+    root = np.array([metric.standardize(unit[None])[0] for unit in np.eye(6)])
+    np.testing.assert_allclose(root @ root.T, expected, atol=1e-12)
+    np.testing.assert_allclose(metric.log_determinant(1), np.linalg.slogdet(expected)[1])

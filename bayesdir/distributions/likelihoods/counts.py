@@ -1,8 +1,9 @@
 """The Dirichlet-multinomial log-likelihood, on the distinct (part, count) pairs of a table.
 
 A row's log mass is its multinomial coefficient, plus ln (alpha_l)_count for each non-zero cell,
-minus ln (alpha_0)_total. The total is treated as one more part. `occurrences` (batch, 1 + pairs)
-holds the weight of all rows, then the weight of the rows that have each pair.
+minus ln (alpha_0)_total. The total is treated as one more part. On a tree the same holds at each
+split, so a split's count serves twice: for the branch into it, and as a total. `occurrences`
+(batch, 1 + pairs) holds the weight of all rows, then the weight of the rows that have each pair.
 """
 
 import math
@@ -22,28 +23,35 @@ from bayesdir.special.increments import (
 )
 from bayesdir.special.jit import vector_kernel
 from bayesdir.special.newton import Derivatives, ascend
+from bayesdir.trees.tree import Tree
 
 _COUNT_BITS = 42  # a key is the part, then the count: totals to 4e12, two million parts
 
 
 class Pairs(NamedTuple):
-    """The distinct pairs, sorted by part: part l owns `counts[starts[l]:starts[l + 1]]`."""
+    """The distinct pairs, sorted by node: node l owns `counts[starts[l]:starts[l + 1]]`.
+
+    `nodes` is the node of each alpha and then of each precision. Split s has the alphas
+    `edges[s]:edges[s + 1]`.
+    """
 
     starts: Ints
     counts: Floats
+    nodes: Ints
+    edges: Ints
 
     @classmethod
-    def from_keys(cls, keys: Ints, parts: int) -> "Pairs":
+    def from_keys(cls, keys: Ints, tree: Tree) -> "Pairs":
         """Unpack sorted, distinct keys."""
-        starts = np.searchsorted(keys >> _COUNT_BITS, np.arange(parts + 2))
-        return cls(starts, (keys & (2**_COUNT_BITS - 1)).astype(np.float64))
+        starts = np.searchsorted(keys >> _COUNT_BITS, np.arange(tree.n_branches + 2))
+        nodes = np.append(tree.children, tree.n_parts + np.arange(tree.n_splits))
+        return cls(starts, (keys & (2**_COUNT_BITS - 1)).astype(np.float64), nodes, tree.starts)
 
 
-def cell_keys(counts: Floats | sparse.csr_array) -> sparse.csr_array:
-    """Return the key of each non-zero cell and row total, in the table's own sparse shape."""
-    table = sparse.csr_array(counts)
-    totals = sparse.csr_array(table.sum(axis=1)[:, None])
-    cells = sparse.hstack([table, totals], format="csr")
+def cell_keys(counts: Floats | sparse.csr_array, tree: Tree) -> sparse.csr_array:
+    """Return the key of each node's non-zero count, in a sparse (rows, nodes) matrix."""
+    cells = tree.sparse_totals(counts) if sparse.issparse(counts) else tree.totals(counts)
+    cells = sparse.csr_array(cells)
     cells.eliminate_zeros()
     keys = (cells.indices.astype(np.int64) << _COUNT_BITS) + cells.data.astype(np.int64)
     return sparse.csr_array((keys, cells.indices, cells.indptr), shape=cells.shape)
@@ -71,19 +79,27 @@ def log_multinomial_coefficients(counts: Floats | sparse.csr_array) -> Floats:
 
 
 @vector_kernel
-def _spread(log_alpha: Floats, starts: Ints, alpha: Floats) -> None:
-    """Give each pair the alpha of its part, and each total the precision."""
-    precision = 0.0
-    for part in range(len(log_alpha) + 1):
-        value = math.exp(log_alpha[part]) if part < len(log_alpha) else precision
-        precision += value
-        for pair in range(np.uint64(starts[part]), np.uint64(starts[part + 1])):
-            alpha[pair] = value
+def _with_precisions(log_alpha: Floats, edges: Ints) -> Floats:
+    """Return the alphas, followed by each split's precision."""
+    shapes = np.zeros(len(log_alpha) + len(edges) - 1)
+    for split in range(len(edges) - 1):
+        for branch in range(edges[split], edges[split + 1]):
+            shapes[branch] = math.exp(log_alpha[branch])
+            shapes[len(log_alpha) + split] += shapes[branch]
+    return shapes
+
+
+@vector_kernel
+def _spread(shapes: Floats, starts: Ints, nodes: Ints, out: Floats) -> None:
+    """Give each node's shape to the node's pairs."""
+    for at in range(len(nodes)):
+        for pair in range(np.uint64(starts[nodes[at]]), np.uint64(starts[nodes[at] + 1])):
+            out[pair] = shapes[at]
 
 
 @vector_kernel
 def _collect(terms: Floats, starts: Ints, sums: Floats) -> None:
-    """Add up the terms of each part, and of the totals."""
+    """Add up the terms between each two starts."""
     for part in range(len(sums)):
         total = 0.0
         for pair in range(np.uint64(starts[part]), np.uint64(starts[part + 1])):
@@ -92,62 +108,76 @@ def _collect(terms: Floats, starts: Ints, sums: Floats) -> None:
 
 
 @vector_kernel
-def coefficients(log_alpha: Floats, starts: Ints, counts: Floats) -> Floats:
+def coefficients(
+    log_alpha: Floats, starts: Ints, counts: Floats, nodes: Ints, edges: Ints
+) -> Floats:
     """Return zero, then what each pair adds to the log mass of a row that has it."""
-    out = np.zeros((len(log_alpha), 1 + len(counts)))
-    alpha = np.empty(len(counts))
-    first_total = starts[-2]
+    out, branches = np.zeros((len(log_alpha), 1 + len(counts))), log_alpha.shape[1]
+    alpha = np.ones(len(counts))
+    root, below = np.uint64(starts[nodes[branches]]), np.uint64(starts[nodes[branches] + 1])
+    end = np.uint64(len(counts))
     for b in range(len(log_alpha)):
-        _spread(log_alpha[b], starts, alpha)
-        for pair in range(len(counts)):
-            term = log_gamma_increment(alpha[pair], counts[pair])
-            out[b, 1 + pair] = term if pair < first_total else -term
+        shapes, terms = _with_precisions(log_alpha[b], edges), out[b, 1:]
+        _spread(shapes, starts, nodes[:branches], alpha)
+        for pair in range(root):
+            terms[pair] = log_gamma_increment(alpha[pair], counts[pair])
+        for pair in range(below, end):
+            terms[pair] = log_gamma_increment(alpha[pair], counts[pair])
+        _spread(shapes[branches:], starts, nodes[branches:], alpha)
+        for pair in range(root, end):
+            terms[pair] -= log_gamma_increment(alpha[pair], counts[pair])
     return out
 
 
 @vector_kernel
 def evaluate(
-    log_alpha: Floats, starts: Ints, counts: Floats, occurrences: Floats, curved: bool
-) -> tuple[Floats, Floats, Floats]:
-    """Return the log-likelihood, its gradient in ln alpha and, if `curved`, the trigamma sums.
+    log_alpha: Floats, starts: Ints, counts: Floats, nodes: Ints, edges: Ints,
+    occurrences: Floats, curved: bool,
+) -> tuple[Floats, Floats, Floats, Floats]:  # fmt: skip
+    """Return the log-likelihood, its gradient in ln alpha and, if `curved`, its curvature.
 
     The multinomial coefficients are left out. A cluster has few of a table's pairs, so those
     that occur are gathered first.
     """
-    batch, parts = log_alpha.shape
-    value, slope, bends = np.empty(batch), np.empty((batch, parts)), np.zeros((batch, parts + 1))
-    alpha, count, weight = np.empty(len(counts)), np.empty(len(counts)), np.empty(len(counts))
-    terms, sums, bounds = np.empty(len(counts)), np.empty(parts + 1), np.zeros(parts + 2, np.int64)
+    batch, branches = log_alpha.shape
+    value, slope = np.empty(batch), np.empty((batch, branches))
+    diagonal, vectors = np.empty((batch, branches)), np.empty((batch, 1, branches))
+    room, columns = 2 * len(counts) + 1, np.arange(len(nodes))
+    alpha, count, weight, terms = np.empty(room), np.empty(room), np.empty(room), np.empty(room)
+    sums, bends = np.empty(len(nodes)), np.zeros(len(nodes))
+    bounds = np.zeros(len(nodes) + 1, np.int64)
     for b in range(batch):
-        kept = np.uint64(0)
-        for part in range(parts + 1):
-            for pair in range(np.uint64(starts[part]), np.uint64(starts[part + 1])):
+        kept, shapes = np.uint64(0), _with_precisions(log_alpha[b], edges)
+        for at, node in enumerate(nodes):
+            for pair in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
                 count[kept], weight[kept] = counts[pair], occurrences[b, np.uint64(1) + pair]
                 kept += np.uint64(weight[kept] != 0)
-            bounds[part + 1] = kept
-        _spread(log_alpha[b], bounds, alpha)
-        total, first_total = 0.0, np.uint64(bounds[parts])
+            bounds[at + 1] = kept
+        _spread(shapes, bounds, columns, alpha)
+        total, first_total = 0.0, np.uint64(bounds[branches])
         for pair in range(kept):
             term = weight[pair] * log_gamma_increment(alpha[pair], count[pair])
             total += term if pair < first_total else -term
             terms[pair] = weight[pair] * digamma_increment(alpha[pair], count[pair])
         value[b] = total
         _collect(terms, bounds, sums)
-        for part in range(parts):
-            slope[b, part] = math.exp(log_alpha[b, part]) * (sums[part] - sums[parts])
         if curved:
             for pair in range(kept):
                 terms[pair] = weight[pair] * scaled_trigamma_decrement(alpha[pair], count[pair])
-            _collect(terms, bounds, bends[b])
-    return value, slope, bends
+            _collect(terms, bounds, bends)
+        for split in range(len(edges) - 1):
+            whole = branches + split
+            scale = math.sqrt(abs(bends[whole])) / shapes[whole]
+            for branch in range(edges[split], edges[split + 1]):
+                slope[b, branch] = shapes[branch] * (sums[branch] - sums[whole])
+                diagonal[b, branch] = bends[branch] - slope[b, branch]
+                vectors[b, 0, branch] = shapes[branch] * scale
+    return value, slope, diagonal, vectors
 
 
 def derivatives(log_alpha: Floats, pairs: Pairs, occurrences: Floats) -> Derivatives:
     """Return the log-likelihood, less the multinomial coefficients, with its exact derivatives."""
-    value, slope, sums = evaluate(log_alpha, pairs.starts, pairs.counts, occurrences, True)
-    alpha = np.exp(log_alpha)
-    vector = alpha * np.sqrt(np.abs(sums[:, -1:])) / alpha.sum(axis=1, keepdims=True)
-    return Derivatives(value, slope, sums[:, :-1] - slope, vector[:, None])
+    return Derivatives(*evaluate(log_alpha, *pairs, occurrences, True), edges=pairs.edges)
 
 
 def damped(exact: Derivatives) -> Derivatives:
@@ -156,7 +186,7 @@ def damped(exact: Derivatives) -> Derivatives:
 
 
 def part_sums(pairs: Pairs, terms: Floats) -> Floats:
-    """Add up terms, (batch, pairs), by part; the last column is for the totals."""
+    """Add up terms, (batch, pairs), by node: the parts, then the splits."""
     sums = np.empty((len(terms), len(pairs.starts) - 1))
     for row, out in zip(np.ascontiguousarray(terms), sums, strict=True):
         _collect(row, pairs.starts, out)
@@ -165,14 +195,21 @@ def part_sums(pairs: Pairs, terms: Floats) -> Floats:
 
 def rough_log_alpha(pairs: Pairs, occurrences: Floats) -> Floats:
     """Guess ln alpha from the first two factorial moments of the counts."""
-    first = part_sums(pairs, occurrences[:, 1:] * pairs.counts)
-    second = part_sums(pairs, occurrences[:, 1:] * pairs.counts * (pairs.counts - 1))
-    smoothed = first[:, :-1] + 0.01 * first[:, -1:] / first.shape[1] + 1e-12
-    mean = smoothed / smoothed.sum(axis=1, keepdims=True)
-    match = second[:, :-1].sum(axis=1) / (second[:, -1] + 1e-12)
-    chance = np.vecdot(mean, mean)
+    branches, widths = pairs.edges[-1], np.diff(pairs.edges)
+    terms = occurrences[:, 1:] * pairs.counts
+    first, second = (
+        part_sums(pairs, t)[:, pairs.nodes] for t in (terms, terms * (pairs.counts - 1))
+    )
+
+    def by_split(values: Floats) -> Floats:
+        return np.add.reduceat(values, pairs.edges[:-1], axis=1)
+
+    smoothed = first[:, :branches] + np.repeat(0.01 * first[:, branches:] / (widths + 1), widths, 1)
+    mean = (smoothed + 1e-12) / np.repeat(by_split(smoothed + 1e-12), widths, 1)
+    match = by_split(second[:, :branches]) / (second[:, branches:] + 1e-12)
+    chance = by_split(mean * mean)
     overdispersion = np.clip((match - chance) / (1 - chance + 1e-12), 1e-3, 0.9)
-    return np.log(mean * (1 / overdispersion - 1)[:, None])
+    return np.log(mean * np.repeat(1 / overdispersion - 1, widths, 1))
 
 
 def maximum_likelihood(
@@ -182,9 +219,9 @@ def maximum_likelihood(
 
     Underdispersed counts end with a precision far above their totals.
     """
-    cells = cell_keys(counts)
+    cells = cell_keys(counts, tree := Tree.flat(counts.shape[1]))
     keys = distinct_keys(cells)
-    pairs = Pairs.from_keys(keys, counts.shape[1])
+    pairs = Pairs.from_keys(keys, tree)
     occurrences = np.append(weights.sum(), weights @ indicators(cells, keys))[None]
     log_alpha = ascend(
         lambda point: damped(derivatives(point, pairs, occurrences)),
