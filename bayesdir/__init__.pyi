@@ -17,6 +17,7 @@ from .families.alpha_priors import GammaPrior as GammaPrior
 from .families.alpha_priors import LogisticNormalPrior as LogisticNormalPrior
 from .families.alpha_priors import MeanPrecisionPrior as MeanPrecisionPrior
 from .families.normal import NormalPrior as NormalPrior
+from .families.tree_priors import TreePrior as TreePrior
 from .models.conjugate import Conjugate as Conjugate
 from .models.hierarchical import Hierarchical as Hierarchical
 from .models.loading import load as load

@@ -16,16 +16,32 @@ NAMES = ["log-likelihood", "largest weight", "smallest weight", "first row", "la
 
 
 def cases():
-    """Yield a name, a table, k, and how long NUTS runs."""
-    yield "39 rows: Arctic lake, k = 3", bd.datasets.load("arctic_lake"), 3, LONG
-    yield "Heavy overlap: histogram II, 255 rows", histogram_sample("II", 255), 2, LONG
-    yield "Too large a k: mix(200, 4, 2), k = 3", mix(200, 4, 2)[0], 3, LONG
+    """Yield a name, a table, a model, and how long NUTS runs."""
+    yield "39 rows: Arctic lake, k = 3", bd.datasets.load("arctic_lake"), bd.Mixture(3), LONG
+    yield "Heavy overlap: histogram II, 255 rows", histogram_sample("II", 255), bd.Mixture(2), LONG
+    yield "Too large a k: mix(200, 4, 2), k = 3", mix(200, 4, 2)[0], bd.Mixture(3), LONG
     yield (
         "mix(10,000, 8, 5)",
         mix(10_000, 8, 5)[0],
-        5,
+        bd.Mixture(5),
         {"sampler": "nuts", "draws": 300, "tune": 300},
     )
+    trees, twins = bd.Mixture(2, "dirichlet_tree"), bd.datasets.load("twins")
+    yield "Learned tree: Arctic lake, k = 2", bd.datasets.load("arctic_lake"), trees, LONG
+    trees = bd.Mixture(
+        2, tree=(("Red.Sandstone", "Crystalline", "Miscellaneous"), "Gray.Sandstone")
+    )
+    yield (
+        "Given tree, absent parts: glacial tills, k = 2",
+        bd.datasets.load("glacial_tills"),
+        trees,
+        LONG,
+    )
+    genera, trees = (
+        twins[twins.sum().nlargest(5).index][:100],
+        bd.Mixture(2, "dirichlet_tree_multinomial"),
+    )
+    yield "Learned tree, counts: Twins, 100 x 5, k = 2", genera, trees, LONG
 
 
 def label_free(post):
@@ -38,8 +54,7 @@ def label_free(post):
     return describe(draws, NAMES, 0.9).join(diagnose(draws, NAMES))
 
 
-def compare(name, table, k, settings):
-    model = bd.Mixture(k)
+def compare(name, table, model, settings):
     nuts = model.fit_mcmc(table, **settings)
     ours, theirs = label_free(model.fit_mcmc(table, draws=DRAWS)), label_free(nuts)
     z = ((ours["mean"] - theirs["mean"]) / np.hypot(ours["mcse"], theirs["mcse"])).abs()
@@ -64,7 +79,7 @@ def main():
 # The default sampler against NUTS
 
 Four chains of {DRAWS:,} draws, beside four NUTS chains on the same PyMC model: {LONG["draws"]:,}
-draws each on the three small tables, and 300 on the last. The quantities have no labels: the
+draws each on the small tables, and 300 on the large one. The quantities have no labels: the
 log-likelihood, the largest and smallest weight, and the log density of the first and last rows.
 z is the gap between the two posterior means, in Monte Carlo standard errors.
 Rebuild with `python -m reports against_nuts`.

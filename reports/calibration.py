@@ -31,7 +31,8 @@ FALSE_ALARM = 0.01
 
 _ALPHAS = bd.LogisticNormalPrior(centre=1.0, spread=0.8, log_precision=(3.0, 0.7))
 _SHARES, _COUNTS = [[0.2, 0.3, 0.5]], [[2, 3, 5]]
-# A family's name, its prior, and a row that gives it its columns and its optional parts.
+_TREE, _SPLITS = ((0, 1, 2), 3), bd.TreePrior([8, 4, 10, 15, 20], 0.6, 0.5, dof=8)
+# A family's name, its prior, a row that gives it its columns and its optional parts, and any tree.
 FAMILIES = {
     "dirichlet": ("dirichlet", _ALPHAS, _SHARES),
     "zero-adjusted": ("dirichlet", _ALPHAS, [[0.0, 0.0, 1.0]]),
@@ -39,12 +40,15 @@ FAMILIES = {
     "dirichlet_multinomial": ("dirichlet_multinomial", _ALPHAS, _COUNTS),
     "multinomial": ("multinomial", bd.Dirichlet([1.0, 2.0, 1.5]), _COUNTS),
     "normal": ("normal", bd.NormalPrior(strength=0.3, dof=5), [[0.0, 0.0]]),
+    "dirichlet_tree": ("dirichlet_tree", _SPLITS, [[0.1, 0.2, 0.3, 0.4]], _TREE),
+    "zero-adjusted tree": ("dirichlet_tree", _SPLITS, [[0.0, 0.0, 0.0, 1.0]], _TREE),
+    "dirichlet_tree_multinomial": ("dirichlet_tree_multinomial", _SPLITS, [[1, 2, 3, 4]], _TREE),
 }
 
 
-def fixed_family(name: str, prior: object, rows: list) -> Family:
+def fixed_family(name: str, prior: object, rows: list, tree: object = None) -> Family:
     """Return a family whose prior and columns owe nothing to the simulated table."""
-    choice, values = FamilyChoice(name, prior), np.array(rows, dtype=float)
+    choice, values = FamilyChoice(name, prior, tree=tree), np.array(rows, dtype=float)
     assert choice.kind != "auto"
     parts = tuple(map(str, range(values.shape[1])))
     return choice.bind(Table(values, choice.kind, parts, pd.RangeIndex(len(values))))

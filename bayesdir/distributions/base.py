@@ -39,13 +39,17 @@ class Distribution:
         names = arguments.part_names(parts, n_parts)
         vars(self).update(parameters, n_parts=n_parts, batch_shape=batch_shape, parts=names)
 
-    def _fixed(self) -> tuple[Any, ...]:
-        """Return the constructor's arguments that come before the parameters."""
-        return ()
+    def _fixed(self) -> dict[str, Any]:
+        """Return the constructor's arguments that are the same for a whole batch."""
+        return {}
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that would make this distribution again."""
+        return {**self._fixed(), **self.params, "parts": self.parts}
 
     def _like(self, params: dict[str, Floats], parts: Names) -> Self:
         build: Any = type(self)
-        return build(*self._fixed(), **params, parts=parts)
+        return build(**self._fixed(), **params, parts=parts)
 
     def with_parts(self, parts: Sequence[str]) -> Self:
         """Return the distribution with names for parts that had none."""
@@ -108,7 +112,7 @@ class Distribution:
             )
             return " ".join(text.split())
 
-        fields = [repr(argument) for argument in self._fixed()]
+        fields = [repr(argument) for argument in self._fixed().values()]
         fields += [f"{name}={show(values)}" for name, values in self.params.items()]
         if self.parts:
             names = [repr(name) for name in self.parts]

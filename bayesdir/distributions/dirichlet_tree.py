@@ -121,8 +121,8 @@ class DirichletTree(NestedDirichlet):
     def _with_alpha(self, alpha: Floats, parts: Names) -> Self:
         return type(self)(self.tree, alpha, parts)
 
-    def _fixed(self) -> tuple[Tree]:
-        return (self.tree,)
+    def _fixed(self) -> dict[str, Any]:
+        return {"tree": self.tree}
 
 
 class DirichletTreeMultinomial(NestedCounts):
@@ -165,5 +165,5 @@ class DirichletTreeMultinomial(NestedCounts):
         """The tree of the parts."""
         return self.prior.tree
 
-    def _fixed(self) -> tuple[Tree]:
-        return (self.tree,)
+    def _fixed(self) -> dict[str, Any]:
+        return {"tree": self.tree}

@@ -11,12 +11,9 @@ from bayesdir.arrays import Floats
 from bayesdir.distributions import arguments
 from bayesdir.distributions.dirichlet import Dirichlet
 from bayesdir.distributions.nested import NestedCounts, NestedDirichlet
-from bayesdir.distributions.sticks import log_sticks
 from bayesdir.errors import DataError
 from bayesdir.tables.table import Table
 from bayesdir.trees.tree import Tree
-
-__all__ = ["GeneralizedDirichlet", "GeneralizedDirichletMultinomial", "log_sticks"]
 
 
 def _by_stick(values: Floats) -> dict[str, Floats]:

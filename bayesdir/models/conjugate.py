@@ -34,8 +34,8 @@ def check_nuts(run: Sampling, parts: int, otherwise: str) -> None:
 class Conjugate:
     """p ~ `prior`, and every row of counts ~ Multinomial(its total, p).
 
-    `prior` is a `Dirichlet` or `GeneralizedDirichlet`. Counts have shape (parts,) or
-    (rows, parts); named columns are matched to the prior's names, if it has them.
+    `prior` is a `Dirichlet`, `DirichletTree` or `GeneralizedDirichlet`. Counts have shape (parts,)
+    or (rows, parts); named columns are matched to the prior's names, if it has them.
 
     >>> import bayesdir as bd
     >>> model = Conjugate(bd.Dirichlet([2, 2, 2]))
@@ -50,7 +50,7 @@ class Conjugate:
     def __post_init__(self) -> None:
         if not isinstance(self.prior, SimplexDistribution) or self.prior.batch_shape:
             raise DataError(
-                "prior must be one Dirichlet or GeneralizedDirichlet, such as "
+                "prior must be one Dirichlet, DirichletTree or GeneralizedDirichlet, such as "
                 "bd.Dirichlet([1, 1, 1])."
             )
 
@@ -74,8 +74,7 @@ class Conjugate:
                 table, values=table.values[:, list(map(table.parts.index, prior.parts))]
             )
         elif named:
-            kind: Any = type(prior)
-            prior = kind(**prior.params, parts=table.parts)
+            prior = prior.with_parts(table.parts)
         table = replace(table, parts=tuple(prior.labels), columns=tuple(prior.labels))
         return ConjugateFit(
             method="exact", model=Conjugate(prior), table=table, seed=None,

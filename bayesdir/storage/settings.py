@@ -11,6 +11,7 @@ from bayesdir.errors import DataError, UndefinedClass
 from bayesdir.families import Family
 from bayesdir.families.choice import descendants
 from bayesdir.families.rounding import Rounding
+from bayesdir.trees.tree import Tree
 
 
 def _known_types() -> dict[str, Any]:
@@ -28,6 +29,8 @@ def _name(kind: type) -> str:
 def encode(value: Any) -> Any:
     """Return a setting, a prior or a dict of them as JSON's own types."""
     if isinstance(value, dict):
+        if isinstance(value.get("tree"), tuple | list):  # which may be nested too deeply for JSON
+            value = value | {"tree": Tree(value["tree"])}
         return {name: encode(item) for name, item in value.items()}
     if isinstance(value, list | tuple) and not hasattr(value, "_asdict"):
         return [encode(item) for item in value]
@@ -35,6 +38,11 @@ def encode(value: Any) -> Any:
         return value.item()
     if isinstance(value, np.ndarray | pd.Series):
         return {"type": "array", "values": value.tolist()}
+    if isinstance(value, pd.DataFrame):  # a taxonomy
+        value = Tree(value)
+    if isinstance(value, Tree):
+        text = {"newick": value.newick(), "parts": list(value.parts)}
+        return {"type": "Tree", **text, "search_cost": value.search_cost}
     if value is None or isinstance(value, str | int | float):
         return value
     if (name := _name(type(value))) not in _known_types():
@@ -47,7 +55,7 @@ def encode(value: Any) -> Any:
 
 def _arguments(value: Any) -> dict[str, Any]:
     if isinstance(value, SimplexDistribution):
-        return {**value.params, "parts": value.parts}
+        return value.arguments()
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
     return value._asdict() if hasattr(value, "_asdict") else {"__dict__": vars(value)}
@@ -64,6 +72,8 @@ def decode(value: Any) -> Any:
         return settings
     if value["type"] == "array":
         return np.array(settings["values"])
+    if value["type"] == "Tree":
+        return Tree(value["newick"], value["parts"]).replace(search_cost=value["search_cost"])
     if (kind := _known_types().get(value["type"])) is None:
         raise UndefinedClass(value["type"].removeprefix("own "))
     if "__dict__" not in settings:

@@ -1,6 +1,7 @@
 """Learn the tree under which a table of proportions or counts has the highest evidence."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,20 +23,33 @@ FEWEST_OCCURRENCES = 3  # a part in fewer rows gives no sign of where it belongs
 _LEAST_MEMBERSHIP = 0.02  # smaller ones would multiply the work and hardly move the evidence
 _LARGEST_TOTAL = 1e8  # larger counts are scaled to it, to keep the digits of their log-gammas
 _EXACT_UP_TO = 8  # groups, for which all 135,135 trees take 3,025 splits
-_EFFORT = 4e7  # splits times rows in one sweep: a few tenths of a second for counts
+# Splits times rows in one sweep: about 0.1 s. A row of counts costs ten of proportions.
+_EFFORT = {"counts": 2e7, "proportions": 1e8}
+_ROWS_PER_FIT = 200  # what fitting a split costs beside its pass over the rows
+
+type Observed = Callable[[Any], Any]
 
 
-def tree_for(tree: TreeLike | None, table: Table) -> Tree:
-    """Return the given tree over the table's parts or, for None, learn one."""
-    return learn_tree(table) if tree is None else Tree(tree, table.parts, table.columns)
+def tree_for(tree: TreeLike | None, table: Table, observed: Observed | None = None) -> Tree:
+    """Return the given tree over the table's parts. None learns it; "taxonomy" is the table's."""
+    if tree is None:
+        return learn_tree(table, None, observed)
+    if isinstance(tree, str) and tree == "taxonomy":
+        if table.taxonomy is None:
+            raise DataError("The table has no taxonomy of its own to make a tree from.")
+        tree = table.taxonomy.set_axis(list(table.parts))
+    return Tree(tree, table.parts, table.columns)
 
 
-def learn_tree(table: Table, memberships: Floats | None = None) -> Tree:
+def learn_tree(
+    table: Table, memberships: Floats | None = None, observed: Observed | None = None
+) -> Tree:
     """Return a binary tree for the table, with any very rare parts under one flat split.
 
     With `memberships`, (components, rows), the components share the tree and have their own
-    parameters. The order of the columns does not matter. The tree's `search_cost` is minus its
-    log probability under a uniform prior on all that could have been returned.
+    parameters. `observed` turns rows into what the likelihood sees. The order of the columns does
+    not matter. The tree's `search_cost` is minus its log probability under a uniform prior on all
+    that could have been returned.
 
     >>> import bayesdir as bd
     >>> from bayesdir.tables import validate
@@ -46,9 +60,10 @@ def learn_tree(table: Table, memberships: Floats | None = None) -> Tree:
     """
     if table.kind == "real":
         raise DataError("A tree needs proportions or counts.")
-    rows, weights = _some_rows(table)
-    placed, rare = _by_abundance(table.values[rows], weights, table.parts)
-    groups = _grouped(table.values[rows], placed, rare)
+    rows, weights = some_rows(table)
+    values = table.values[rows] if observed is None else observed(table.values[rows])
+    placed, rare = _by_abundance(values, weights, table.parts)
+    groups = _grouped(values, placed, rare)
     shares = np.ones((1, len(rows))) if memberships is None else memberships[:, rows]
     members = [np.flatnonzero(share >= _LEAST_MEMBERSHIP * shares.max(axis=0)) for share in shares]
     pieces = [(own, weights[own] * share[own]) for own, share in zip(members, shares, strict=True)]
@@ -65,12 +80,14 @@ def learn_tree(table: Table, memberships: Floats | None = None) -> Tree:
         return Tree(leaves[0], table.parts)
     starts = _starts(groups, pieces)[: 1 if len(leaves) <= _EXACT_UP_TO else None]
     searches = [Search(merges, groups[:, index], evidence) for merges in starts]
-    best = max(searches, key=lambda search: search.climb(_window(len(leaves), len(index))))
+    affordable = _EFFORT[table.kind] / (len(index) + _ROWS_PER_FIT * len(segments))
+    window = _window(len(leaves), affordable)
+    best = max(searches, key=lambda search: search.climb(window))
     cost = _log_binary_trees(len(leaves)) + _log_choose(table.n_parts, len(rare))
     return Tree(_nested(best, leaves), table.parts).replace(search_cost=cost)
 
 
-def _some_rows(table: Table) -> tuple[Ints, Floats]:
+def some_rows(table: Table) -> tuple[Ints, Floats]:
     """Return the rows to learn from and their weights: all, or a fixed sample by weight."""
     weights = np.ones(table.n_rows) if table.weights is None else table.weights
     rows = np.flatnonzero(weights)
@@ -126,11 +143,11 @@ def _starts(groups: Floats, pieces: list[tuple[Ints, Floats]]) -> list[Ints]:
     return merges
 
 
-def _window(groups: int, rows: int) -> int:
+def _window(groups: int, splits: float) -> int:
     """Return how many subtrees to renest at a time; m of them have about 3^m / 2 splits."""
     if groups <= _EXACT_UP_TO:
         return groups
-    return int(np.clip(math.log(2 * _EFFORT / (groups * rows), 3), 4, 6))
+    return int(np.clip(math.log(2 * splits / groups, 3), 4, 7))
 
 
 def _nested(search: Search, leaves: list[Any]) -> tuple:

@@ -54,11 +54,14 @@ def from_tuples(nested: tuple | list) -> Outline:
 def from_taxonomy(taxonomy: pd.DataFrame) -> Outline:
     """Read a row for each part, named by the index, and a column for each rank.
 
-    A missing rank is skipped. Taxa of one name are the same only if their lineages are.
+    A missing rank is skipped. Taxa of one name are the same only if their lineages are. A column
+    of whole lineages, with semicolons between the ranks, stands for all the columns.
     """
     if taxonomy.empty:
         raise DataError("The taxonomy is empty; it needs a row for each part and a column a rank.")
     cells = taxonomy.astype(object).where(taxonomy.notna(), "").map(lambda cell: str(cell).strip())
+    if (joined := cells.columns[cells.map(lambda cell: ";" in cell).mean() > 0.5]).size:
+        cells = cells[joined[0]].str.split(r"\s*;\s*", expand=True).fillna("")
     # A bare prefix such as g__ is how QIIME writes a missing rank.
     cells = cells.replace(r"^[A-Za-z]__$", "", regex=True)
     outline, taxa = Outline(), dict[tuple[int, int, str], int]()

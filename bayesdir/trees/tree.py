@@ -249,30 +249,32 @@ class Tree:
         nodes = walks.descend(self.children, self.starts, rows, multiply)
         return nodes.reshape(*values.shape[:-1], nodes.shape[1])
 
-    def per_split(self, function: Callable[..., Floats], *values: Floats) -> Floats:
-        """Apply a function from (..., branches of a split) to (...) to every split."""
-        return self._joined(self._applied(function, values), 0)
+    def grouped(self, values: Floats) -> list[Floats]:
+        """Return values by branch as (..., splits, width) for each group of `by_width`."""
+        if self._width:
+            return [values.reshape(*values.shape[:-1], self.n_splits, self._width)]
+        return [values.take(branches, axis=-1) for _, branches in self.by_width]
+
+    def ungrouped(self, groups: Sequence[Floats]) -> Floats:
+        """Invert `grouped`."""
+        if self._width:
+            return groups[0].reshape(*groups[0].shape[:-2], self.n_branches)
+        out = np.empty((*groups[0].shape[:-2], self.n_branches))
+        for group, (_, branches) in zip(groups, self.by_width, strict=True):
+            out[..., branches] = group
+        return out
 
     def per_branch(self, function: Callable[..., Floats], *values: Floats) -> Floats:
-        """As `per_split`, for a function that gives a value for each of the split's branches."""
-        results = self._applied(function, values)
-        return self._joined(
-            [r.reshape(*r.shape[:-2], r.shape[-2] * r.shape[-1]) for r in results], 1
-        )
+        """Apply a function from and to (..., branches of a split) to every split."""
+        return self.ungrouped(list(map(function, *map(self.grouped, values))))
 
-    def _applied(self, function: Callable[..., Floats], values: Sequence[Floats]) -> list[Floats]:
-        if self._width:
-            shape = (self.n_splits, self._width)
-            return [function(*(v.reshape(*v.shape[:-1], *shape) for v in values))]
-        return [function(*(v[..., branches] for v in values)) for _, branches in self.by_width]
-
-    def _joined(self, results: list[Floats], by_branch: int) -> Floats:
+    def per_split(self, function: Callable[..., Floats], *values: Floats) -> Floats:
+        """As `per_branch`, for a function that gives one value for the split."""
+        results = list(map(function, *map(self.grouped, values)))
         if self._width:
             return results[0]
-        out = np.empty((*results[0].shape[:-1], self.n_branches if by_branch else self.n_splits))
-        for result, group in zip(results, self.by_width, strict=True):
-            out[..., group[by_branch].ravel()] = result
-        return out
+        order = np.concatenate([splits for splits, _ in self.by_width])
+        return np.concatenate(results, axis=-1)[..., np.argsort(order)]
 
     @cached_property
     def _width(self) -> int:

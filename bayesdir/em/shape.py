@@ -1,0 +1,55 @@
+"""Let a family learn its shape again under the clusters that it finds."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+
+from bayesdir.em.criteria import laplace
+from bayesdir.em.loop import Run, climb
+from bayesdir.em.objective import Objective
+from bayesdir.em.search import ranked
+from bayesdir.em.starts import Points, first_statistics
+from bayesdir.families import Family, Likelihood
+from bayesdir.tables import Table
+from bayesdir.trees.learning import some_rows
+
+_STARTS, _CYCLES = 3, 6  # rough memberships lead to the same shape as converged ones
+_MOST_ROUNDS = 2  # the first brings nearly all the gain
+_LEAST_GAIN = 1.0  # in log evidence
+
+
+def refine_family(family: Family, table: Table, k: int) -> Family:
+    """Alternate between k components' memberships and the shape, while the evidence rises.
+
+    The shape that suits all rows together is partly that of the gaps between clusters, not of the
+    scatter within them. No seed is taken, so that EM and MCMC end with the same family.
+    """
+    if not family.refinable or k == 1:
+        return family
+    index, weights = some_rows(table)
+    table = replace(table.take(index), weights=weights)
+    objective = Objective(Likelihood.of(family, table))
+    points = Points.of(family.embed(family.observed(table.values)), weights)
+    starts = first_statistics(objective.rows, points, k, _STARTS, np.random.default_rng(0))
+    run = _best(objective, starts)
+    for _ in range(_MOST_ROUNDS):
+        memberships = objective.likelihood.posterior(objective.mixture(run.state))[1]
+        rival = Objective(Likelihood.of(family.refined(table, memberships), table))
+        found = _best(rival, rival.rows.accumulate(memberships)[None])
+        spoilt = found.collapsed and not run.collapsed
+        if spoilt or not _cost(rival, found) < _cost(objective, run) - _LEAST_GAIN:
+            break
+        objective, run = rival, found
+    final = copy.copy(objective.family)
+    final.refinable = False
+    return final
+
+
+def _best(objective: Objective, statistics: np.ndarray) -> Run:
+    states = objective.maximize(statistics)
+    return ranked(climb(objective, states, _LEAST_GAIN / 2, _CYCLES, -np.inf))[0]
+
+
+def _cost(objective: Objective, run: Run) -> float:
+    return laplace(objective, run) + objective.family.search_cost

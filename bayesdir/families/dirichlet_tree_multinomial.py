@@ -1,0 +1,46 @@
+"""Dirichlet tree components, for counts with a total of their own in each row."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesdir.arrays import Floats
+from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
+from bayesdir.families.trees import TreeFamily
+from bayesdir.trees.evidence import COUNTS_PRIOR
+from bayesdir.trees.tree import Tree
+
+
+class DirichletTreeMultinomialFamily(TreeFamily, DirichletMultinomialFamily):
+    """z ~ Multinomial(total, p), p ~ DirichletTree(tree, alpha).
+
+    There is one sparse feature for each distinct count of each part and of each split.
+    """
+
+    name = "dirichlet_tree_multinomial"
+    pooled_prior = COUNTS_PRIOR[1:]
+    # Most splits of a table of taxa have few counts in a cluster, and predict best if held close.
+    component_prior = (0.5, 0.0, 0.5)
+
+    @property
+    def splits(self) -> Tree:
+        return self.tree
+
+    @property
+    def largest_log_precision(self) -> float:
+        """Beyond this no row's variance differs from the binomial's by a part in ten thousand."""
+        return min(np.log(1e4 * self._largest_total), self.bounds[1])
+
+    @property
+    def title(self) -> str:
+        return "Dirichlet tree-multinomial"
+
+    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
+        shares: Any = self.components(theta)
+        mean, own = shares.mean(), np.arange(len(self.parts))
+        cov = (1 - 1 / total) * shares.cov() - mean[:, :, None] * mean[:, None] / total
+        cov[:, own, own] += mean / total
+        return mean, cov
+
+    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
+        return self.components(theta).predictive().sample(totals, seed=rng).astype(float)

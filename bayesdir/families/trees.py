@@ -1,0 +1,189 @@
+"""What the families with a Dirichlet at each split of a tree have in common."""
+
+import copy
+import math
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bayesdir.arrays import Bools, Floats
+from bayesdir.distributions.arguments import LARGEST, SMALLEST
+from bayesdir.distributions.dirichlet_tree import DirichletTree
+from bayesdir.errors import DataError
+from bayesdir.families.alphas import AlphaFamily
+from bayesdir.families.base import Family, Parameters
+from bayesdir.families.tree_priors import TreePrior, on_tree
+from bayesdir.special.newton import Derivatives, ascend
+from bayesdir.tables import Table
+from bayesdir.trees.learning import learn_tree, some_rows, tree_for
+from bayesdir.trees.tree import Tree, TreeLike
+
+
+class TreeFamily(AlphaFamily):
+    """theta is ln alpha, one for each branch of a tree that all components share.
+
+    `learned` says that the tree came from the table. `centring_cost` is None for a given prior;
+    for the default it is what one component's log evidence gains by a prior centred on its own fit.
+    """
+
+    tree: Any
+    prior: Any
+    prior_types: ClassVar[Any] = (TreePrior, *AlphaFamily.prior_types)
+    dims: ClassVar[dict[str, tuple[str, ...]]] = {"alpha": ("branch",)}
+    default_estimate = "map"  # some split nearly always has too few rows for maximum likelihood
+    # Each is (scale of the log odds, ln of a factor on the precision, scale of the log precision):
+    pooled_prior: ClassVar[tuple[float, float, float]]  # for all rows, around even splits
+    component_prior: ClassVar[tuple[float, float, float]]  # for a component, around their fit
+
+    OPTIONS: ClassVar[set[str]] = {"tree", "learned", "centring_cost"}
+
+    @classmethod
+    def bind(cls, table: Table, prior: Any = None, **options: Any) -> Family:
+        own = {name: options.pop(name) for name in cls.OPTIONS & options.keys()}
+        family: Any = super().bind(table, **options)
+        return family.settled(table, prior, **own)
+
+    def settled(
+        self, table: Table, prior: Any, tree: TreeLike | None = None,
+        learned: bool = False, centring_cost: float | None = None,
+    ) -> Self:  # fmt: skip
+        """Give a family that is bound as if it had one split its tree and its prior."""
+        self.check_prior(prior)
+        if tree is None and _by_branch(prior):
+            raise DataError("A prior with a setting for each branch needs the tree: pass tree=.")
+        self.learned, self.refinable = learned or tree is None, tree is None
+        self._given_prior = prior if centring_cost is None else None
+        if learned and self._given_prior:  # as saved: one value, spread over this tree's branches
+            self._given_prior = replace(
+                prior, **{k: v.flat[0] for k, v in _by_branch(prior).items()}
+            )
+        self.centring_cost = centring_cost
+        if not (isinstance(tree, Tree) and tree.parts == table.parts):
+            tree = tree_for(tree, table, self.observed)
+        self._take(tree)
+        self._take_prior(prior, table)
+        return self
+
+    def _take(self, tree: Tree) -> None:
+        self.size += tree.n_branches - math.prod(self.alpha_shape)
+        self.tree = tree
+
+    def _take_prior(self, prior: Any, table: Table) -> None:
+        """The default prior lies around the fit of one component to all rows."""
+        if prior is not None:
+            self._set_prior(prior)
+            return
+        self._set_prior(_around(np.full(self.tree.n_branches, 0.5), self.pooled_prior))
+        index, weights = some_rows(table)
+        rows = self.prepare(table.values[index], weights)
+        own = rows.accumulate(np.ones((1, len(rows)))), rows.layout
+        theta, honest = self._pooled_fit(self.rough(*own), *own)
+        alpha = np.exp(np.minimum(theta[0, : self.tree.n_branches], self.largest_log_precision))
+        self._set_prior(_around(alpha, self.component_prior))
+        self.centring_cost = self._pooled_fit(theta, *own)[1] - honest
+
+    def _set_prior(self, prior: Any) -> None:
+        self.prior = prior.shaped(self.alpha_shape)
+        self.split_priors = on_tree(self.prior, self.tree)
+
+    def _pooled_fit(self, start: Floats, statistics: Floats, layout: Any) -> tuple[Floats, float]:
+        """Return the mode, and Laplace's log evidence up to a constant."""
+        theta = ascend(
+            lambda at: self.derivatives(at, statistics, layout), start, 1e-4, self.bounds
+        )
+        there = self.derivatives(theta, statistics, layout)
+        return theta, (there.value - there.metric().log_determinant(1) / 2).item()
+
+    def carried(self) -> dict[str, Any]:
+        own = {"tree": self.tree, "learned": self.learned, "centring_cost": self.centring_cost}
+        return super().carried() | own
+
+    def for_rows(self, table: Table) -> Self:
+        """Learn from these rows alone whatever was learned, so that no other row has a say."""
+        return self.refined(table, None)
+
+    def refined(self, table: Table, memberships: Floats | None) -> Self:
+        family = copy.copy(self)
+        family.refinable = self.learned
+        if self.learned:
+            family._take(learn_tree(table, memberships, self.observed))
+        family._take_prior(self._given_prior, table)
+        return family
+
+    @property
+    def search_cost(self) -> float:
+        return self.tree.search_cost + (self.centring_cost or 0.0)
+
+    # Prior
+
+    @property
+    def alpha_shape(self) -> tuple[int, int]:
+        return super().alpha_shape if self.tree is None else (1, self.tree.n_branches)
+
+    def log_prior(self, theta: Floats) -> tuple[Floats, Floats]:
+        return super().log_prior(theta) if self.flat else self.split_priors.log_density(theta)
+
+    def with_prior(self, likelihood: Derivatives, log_alpha: Floats) -> Derivatives:
+        if self.flat:
+            return likelihood
+        return likelihood.plus(self.split_priors.derivatives(log_alpha))
+
+    def draw_prior(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.split_priors.draw(rng, count)
+
+    def describe_prior(self) -> list[str]:
+        return [f"each split: {line}" for line in super().describe_prior()]
+
+    # Results
+
+    def log_precisions(self, theta: Floats) -> Floats:
+        """Return the log precision of each split, (batch, splits)."""
+        alpha = np.exp(theta[:, : self.tree.n_branches])
+        return np.log(np.add.reduceat(alpha, self.tree.starts[:-1], axis=1))
+
+    def log_precision(self, theta: Floats) -> Floats:
+        return self.log_precisions(theta).mean(axis=1)
+
+    @property
+    def largest_log_precision(self) -> float:
+        """A split that is tighter than this is on its way to infinity."""
+        return math.log(1e11)
+
+    def runaway(self, theta: Floats) -> Bools:
+        return self.log_precisions(theta).max(axis=1) > self.largest_log_precision
+
+    def derived(self, theta: Floats) -> Parameters:
+        return {}
+
+    def coords(self) -> dict[str, list[str]]:
+        return {**super().coords(), "branch": list(self.tree.branches)}
+
+    def components(self, theta: Floats) -> DirichletTree:
+        """Return the components' laws of proportions, as a batch."""
+        alpha = np.exp(theta[:, : self.tree.n_branches])
+        return DirichletTree(self.tree, np.clip(alpha, SMALLEST, LARGEST))
+
+    def profile(self, theta: Floats) -> Floats:
+        return self.components(theta).mean()
+
+    @property
+    def tree_note(self) -> str:
+        """Where the tree came from, and what that means."""
+        return (
+            f"Tree: {'learned from this table' if self.learned else 'given'}. Estimates and "
+            "intervals are conditional on it, and leave out any doubt about its shape."
+        )
+
+    def notes(self) -> list[str]:
+        return [*super().notes(), self.tree_note]
+
+
+def _around(alpha: Floats, scales: tuple[float, float, float]) -> TreePrior:
+    return TreePrior(alpha * np.exp(scales[1]), scales[0] / np.sqrt(2), scales[2])
+
+
+def _by_branch(prior: Any) -> dict[str, Any]:
+    """Return those of a prior's settings that have a value for each branch."""
+    settings = [] if prior is None else vars(prior).items()
+    return {name: value for name, value in settings if np.ndim(value) and name != "log_precision"}
