@@ -37,7 +37,7 @@ class MixtureEstimator(DensityMixin, TransformerMixin, BaseEstimator):
         family: str = "auto",
         prior: Any = None,
         zeros: str = "absent",
-        estimate: str = "ml",
+        estimate: str | None = None,
         n_init: int = STARTS,
         random_state: Any = 0,
     ) -> None:

@@ -1,7 +1,7 @@
 """One small table for each kind of component and prior, with its density written from SciPy."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -34,10 +34,11 @@ class Case:
     data: Any
     prior: Any = None
     zeros: str = "absent"
+    tree: Any = None
 
     @property
     def settings(self):
-        return {"family": self.name, "prior": self.prior, "zeros": self.zeros}
+        return {"family": self.name, "prior": self.prior, "zeros": self.zeros, "tree": self.tree}
 
     @cached_property
     def table(self):
@@ -45,7 +46,7 @@ class Case:
 
     @cached_property
     def family(self):
-        return FamilyChoice(self.name, self.prior, self.zeros).bind(self.table)
+        return FamilyChoice(**self.settings).bind(self.table)
 
     @cached_property
     def likelihood(self):
@@ -66,6 +67,8 @@ class Case:
             filled = (values == 0) * 0.65 * np.where(values > 0, values, 1).min(axis=0)
             values = values * (1 - filled.sum(axis=1, keepdims=True)) + filled
         named, density = self.family.parameters(theta), _DENSITIES[self.name]
+        if "tree" in self.name:
+            density = partial(density, self.family.tree)
         components = [{name: value[j] for name, value in named.items()} for j in range(len(theta))]
         return np.array([[density(row, **own) for row in values] for own in components])
 
@@ -82,7 +85,35 @@ def _generalized_dirichlet(x, a, b):
     return (stats.beta.logpdf(x[:-1] / rest, a, b) - np.log(rest)).sum()
 
 
+def _splits(tree, x, alpha):
+    """Yield each split's amounts and alphas, found by following the branches down."""
+
+    def amount(node):
+        own = slice(*tree.starts[node - len(x) :][:2])
+        return x[node] if node < len(x) else sum(map(amount, tree.children[own]))
+
+    for own in map(slice, tree.starts[:-1], tree.starts[1:]):
+        yield np.array(list(map(amount, tree.children[own]))), alpha[own]
+
+
+def _dirichlet_tree(tree, x, alpha, presence=1.0):
+    value = np.log(np.where(x > 0, presence, 1 - presence).prod() / (1 - np.prod(1 - presence)))
+    for amounts, own in _splits(tree, x, alpha):
+        if (free := np.count_nonzero(amounts) - 1) > 0:
+            value += _dirichlet(amounts[amounts > 0] / amounts.sum(), own[amounts > 0])
+            value -= free * np.log(amounts.sum())
+    return value
+
+
+def _dirichlet_tree_multinomial(tree, x, alpha):
+    return sum(
+        stats.dirichlet_multinomial.logpmf(z, a, z.sum()) for z, a in _splits(tree, x, alpha)
+    )
+
+
 _DENSITIES = {
+    "dirichlet_tree": _dirichlet_tree,
+    "dirichlet_tree_multinomial": _dirichlet_tree_multinomial,
     "dirichlet": _dirichlet,
     "generalized_dirichlet": _generalized_dirichlet,
     "dirichlet_multinomial": lambda x, alpha: stats.dirichlet_multinomial.logpmf(x, alpha, x.sum()),
@@ -107,6 +138,15 @@ CASES = {
     "sparse_dirichlet_multinomial": Case(
         "dirichlet_multinomial", sparse.csr_array(COUNTS), bd.GammaPrior(1.0, 0.2)
     ),
+    "tree": Case("dirichlet_tree", SHARES),
+    "tree_zeros": Case("dirichlet_tree", ZEROS_ANYWHERE, tree=((3, 1, 0), 2)),
+    "tree_mean_precision": Case(
+        "dirichlet_tree", SOME_ZEROS, bd.MeanPrecisionPrior([1, 2, 3, 1.5, 2], (2.0, 0.8)),
+        tree=((1, 3), 0, 2),
+    ),
+    "tree_counts": Case(
+        "dirichlet_tree_multinomial", sparse.csr_array(COUNTS), tree=(2, (0, 3), 1)
+    ),
     "multinomial": Case("multinomial", COUNTS),
     "sparse_multinomial": Case(
         "multinomial", sparse.csr_array(COUNTS), bd.Dirichlet([1, 2, 3, 0.7])
@@ -116,7 +156,7 @@ CASES = {
 }  # fmt: skip
 ONE_OF_EACH_LAW = (
     "dirichlet", "some_zeros", "zeros_anywhere", "generalized", "dirichlet_multinomial",
-    "multinomial", "normal",
+    "multinomial", "normal", "tree_zeros", "tree_counts",
 )  # fmt: skip
 
 

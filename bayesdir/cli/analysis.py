@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import bayesdir as bd
+from bayesdir.cli.trees import read_tree
 from bayesdir.errors import DataError, NoFiniteEstimate, warn
 from bayesdir.progress import progress_bar
 from bayesdir.reporting.analysis import Analysis
@@ -47,7 +48,7 @@ def analyse(table: Table, args: argparse.Namespace) -> Iterator[Analysis]:
 
 def _model(table: Table, args: argparse.Namespace) -> tuple[Any, Any]:
     """Return the model, and the selection that chose it, if there was a choice."""
-    settings = {"family": args.family, "zeros": args.zeros}
+    settings = {"family": args.family, "zeros": args.zeros, "tree": read_tree(args.tree)}
     if args.k == "dp":
         return bd.DPMixture(**settings), None
     if args.k is not None and args.k[0] == args.k[-1]:

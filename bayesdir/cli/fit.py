@@ -7,6 +7,7 @@ from typing import Any
 from bayesdir.cli.outputs import check_outputs
 from bayesdir.cli.parsing import Subparsers, add_command, add_json, add_seed, whole_number
 from bayesdir.cli.reading import FILE_HELP, add_reading_options, overrides, read_example, read_file
+from bayesdir.cli.trees import TREE_HELP
 from bayesdir.errors import DataError
 
 _DESCRIPTION = """\
@@ -45,9 +46,11 @@ def register(subparsers: Subparsers) -> None:
         "--family",
         default="auto",
         metavar="NAME",
-        help="dirichlet or generalized_dirichlet for proportions, dirichlet_multinomial or "
-        "multinomial for counts, or normal (default: the first that suits the table)",
+        help="dirichlet, dirichlet_tree or generalized_dirichlet for proportions; "
+        "dirichlet_multinomial, dirichlet_tree_multinomial or multinomial for counts; or normal "
+        "(default: the first that suits the table)",
     )
+    model.add_argument("--tree", metavar="FILE", help=TREE_HELP)
     model.add_argument(
         "--zeros",
         choices=("absent", "rounded"),
@@ -68,8 +71,7 @@ def register(subparsers: Subparsers) -> None:
     fitting.add_argument(
         "--estimate",
         choices=("ml", "map"),
-        default="ml",
-        help="EM finds the maximum likelihood (default), or the posterior mode",
+        help="EM finds the maximum likelihood, or the posterior mode (default: ml; map for trees)",
     )
     fitting.add_argument(
         "--weights", metavar="COLUMN", help="how many times each row counts; needs --method em"
@@ -125,7 +127,7 @@ def run(args: argparse.Namespace) -> None:
         raise DataError("MCMC takes no weights. Add --method em, or repeat the rows.")
     if args.save_em and args.method == "mcmc":
         raise DataError("--method mcmc makes no EM fit for --save-em. Use --save.")
-    check_outputs(outputs, [args.file])
+    check_outputs(outputs, [args.file, args.tree])
 
     from bayesdir.cli.analysis import analyse
     from bayesdir.cli.delivery import Delivery

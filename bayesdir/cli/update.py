@@ -107,7 +107,7 @@ def _table(fit: Any, summary: Any) -> str:
     from bayesdir.workflow.display import number
 
     alphas = {}
-    if "alpha" in fit.prior.params:  # a saved update may be of a generalized Dirichlet
+    if fit.prior.alpha.size == len(fit.parts):  # a saved update may be of a tree
         alphas = {"prior alpha": fit.prior.alpha, "posterior alpha": fit.posterior.alpha}
     table = pd.DataFrame({"count": fit.counts.sum().astype(int), **alphas}).join(summary)
     table = table.nlargest(_MOST_PARTS, "mean") if len(table) > _MOST_PARTS else table

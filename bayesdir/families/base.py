@@ -44,20 +44,27 @@ class Family(ABC):
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # where float64 holds the density
     conjugate: ClassVar[bool] = False  # whether `conditional` is exact
     likelihood: ClassVar[Any] = None  # a subclass of Likelihood, if the fast pass will not do
+    default_estimate: ClassVar[str] = "ml"
+    tree: Any = None  # of the parts, where the family has one
+    refinable: bool = False  # whether `refined` may give a better shape
     prior: Any
     size: int
     fewest_rows: float = 2.5  # a component with less weight cannot be estimated
 
     def __init__(self, table: Table, prior: Any = None) -> None:
         self.parts = table.parts
+        self.check_prior(prior)
+        self.prior = self.default_prior(table) if prior is None else prior
+        self.flat = False
+
+    def check_prior(self, prior: Any) -> None:
+        """Refuse a prior of a type that the family does not take."""
         if prior is not None and not isinstance(prior, self.prior_types):
             accepted = " or ".join(kind.__name__ for kind in self.prior_types)
             raise DataError(
                 f"The {self.name} family takes a {accepted} as its prior, "
                 f"not a {type(prior).__name__}."
             )
-        self.prior = self.default_prior(table) if prior is None else prior
-        self.flat = False
 
     @classmethod
     def bind(cls, table: Table, prior: Any = None, **options: Any) -> "Family":
@@ -74,6 +81,15 @@ class Family(ABC):
     def for_rows(self, table: Table) -> "Family":
         """Return the family for a refit on some of the rows. It keeps its law and its prior."""
         return self
+
+    def refined(self, table: Table, memberships: Floats) -> "Family":
+        """Return the family with its shape learned again, under (components, rows) memberships."""
+        return self
+
+    @property
+    def search_cost(self) -> float:
+        """What the log evidence owes, in nats, for a shape that was learned from the table."""
+        return 0.0
 
     def without_prior(self) -> Self:
         """Return the same family under a flat prior, for maximum likelihood."""

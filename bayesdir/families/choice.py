@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from bayesdir.errors import DataError
 from bayesdir.families.base import Family
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
+from bayesdir.families.dirichlet_tree import DirichletTreeFamily
+from bayesdir.families.dirichlet_tree_multinomial import DirichletTreeMultinomialFamily
 from bayesdir.families.generalized_dirichlet import GeneralizedDirichletFamily
 from bayesdir.families.multinomial import MultinomialFamily
 from bayesdir.families.normal import NormalFamily
@@ -23,6 +25,8 @@ FAMILIES: dict[str, type[Family]] = {
         NormalFamily,
         GeneralizedDirichletFamily,
         MultinomialFamily,
+        DirichletTreeFamily,
+        DirichletTreeMultinomialFamily,
     )
 }
 
@@ -59,7 +63,9 @@ class FamilyChoice:
         """Return the family for a validated table. It is given the options that the user set."""
         if table.kind == "counts" and table.values.max() == 0:
             raise DataError("Every count is zero, so there is nothing to fit.")
-        family = self.named or next(each for each in FAMILIES.values() if each.kind == table.kind)
+        suitable = [each for each in FAMILIES.values() if each.kind == table.kind]
+        with_tree = [each for each in suitable if self.tree is not None and "tree" in each.name]
+        family = self.named or (with_tree or suitable)[0]
         options = {"detection_limit": self.detection_limit, "tree": self.tree}
         if self.zeros != "absent":
             options = {"zeros": self.zeros} | options

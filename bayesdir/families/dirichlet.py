@@ -113,6 +113,11 @@ class DirichletFamily(ProportionsFamily):
         complete = all(map_blocks(take_logs, len(values), ROWS_PER_TASK))
         if complete and self.always_present.all():
             return Rows(logs, weights)
+        marks, present = self.mark_patterns(values, keys)
+        return Rows(logs, weights, marks, layout=present)
+
+    def mark_patterns(self, values: Values, keys: Any) -> tuple[sparse.csr_array, Floats]:
+        """Return each row's mark, and the (patterns, parts) of present parts that marks mean."""
         if unexpected := int((values[:, self.always_present] == 0).any(axis=1).sum()):
             warn(
                 f"{unexpected} of the rows have a zero in a part that was never zero in the "
@@ -125,8 +130,11 @@ class DirichletFamily(ProportionsFamily):
             shape=(len(own), len(keys)),
         )
         bits = keys.view(np.uint8).reshape(len(keys), -1)
-        present = np.unpackbits(bits, axis=1, count=values.shape[1]).astype(float)
-        return Rows(logs, weights, marks, layout=present)
+        return marks, np.unpackbits(bits, axis=1, count=values.shape[1]).astype(float)
+
+    def patterns(self, layout: Any) -> Floats:
+        """Return the (patterns, parts) of present parts."""
+        return layout
 
     def _arguments(self, statistics: Floats, layout: Any) -> tuple[Floats, Floats, Floats]:
         """Return the patterns, their sizes and the sums of logs."""

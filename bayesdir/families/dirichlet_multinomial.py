@@ -70,7 +70,8 @@ class DirichletMultinomialFamily(AlphaFamily):
     def log_likelihood(
         self, theta: Floats, statistics: Floats, layout: Any
     ) -> tuple[Floats, Floats]:
-        return likelihood.evaluate(theta, *layout, statistics, False)[:2]
+        pairs: likelihood.Pairs = layout
+        return likelihood.evaluate(theta, *pairs, statistics, False)[:2]
 
     def derivatives(self, theta: Floats, statistics: Floats, layout: Any) -> Derivatives:
         own = likelihood.derivatives(theta, layout, statistics)

@@ -44,7 +44,7 @@ class ZeroAdjustedFamily(DirichletFamily):
 
     def split(self, theta: Floats) -> tuple[Floats, Floats]:
         """Return ln alpha and logit q."""
-        return theta[:, : len(self.parts)].copy(), theta[:, len(self.parts) :]
+        return theta[:, : self.alpha_shape[1]].copy(), theta[:, self.alpha_shape[1] :]
 
     def _any_present(self, logits: Floats) -> Floats:
         if self.always_present.any():
@@ -53,7 +53,7 @@ class ZeroAdjustedFamily(DirichletFamily):
 
     def _presences(self, statistics: Floats, layout: Floats) -> Floats:
         """Return the weight of the rows in which each part is present."""
-        return statistics[:, 1 + len(self.parts) :] @ layout
+        return statistics[:, 1 + self.alpha_shape[1] :] @ self.patterns(layout)
 
     def _log_none_present(self, logits: Floats) -> Floats:
         return log_expit(-logits).sum(axis=1) - np.log(self._any_present(logits)[:, 0])
@@ -66,7 +66,7 @@ class ZeroAdjustedFamily(DirichletFamily):
         log_alpha, logits = self.split(theta)
         out = super().coefficients(log_alpha, layout)
         out[:, 0] = self._log_none_present(logits)
-        out[:, 1 + len(self.parts) :] += logits @ layout[:, self.optional].T
+        out[:, 1 + self.alpha_shape[1] :] += logits @ self.patterns(layout)[:, self.optional].T
         return out
 
     def gradient(self, theta: Floats, statistics: Floats, layout: Any) -> Floats:
@@ -95,16 +95,18 @@ class ZeroAdjustedFamily(DirichletFamily):
             np.concatenate([alphas.diagonal, curvature], axis=1),
             np.concatenate([alphas.vectors, padding], axis=2),
             alphas.signs,
+            alphas.edges,
         )
 
     def rough(self, statistics: Floats, layout: Any) -> Floats:
-        sizes, presences = statistics[:, :1], self._presences(statistics, layout)
-        mean_log = (statistics[:, 1 : 1 + len(self.parts)] - 5e-9) / (presences + 1e-9)
-        # Rows with absent parts overstate the others, so the geometric means may sum past one.
-        excess = np.maximum(np.log(np.exp(mean_log).sum(axis=1, keepdims=True)), 0)
-        log_alpha = rough_log_alpha(sizes, sizes * (mean_log - 1.2 * excess))
-        presence = (presences[:, self.optional] + 1) / (sizes + 2)
-        return np.concatenate([log_alpha, logit(presence)], axis=1)
+        presences = self._presences(statistics, layout)[:, self.optional]
+        presence = (presences + 1) / (statistics[:, :1] + 2)
+        return np.concatenate([self.rough_alphas(statistics, layout), logit(presence)], axis=1)
+
+    def rough_alphas(self, statistics: Floats, layout: Any) -> Floats:
+        """Return the first coordinates of `rough`."""
+        presences, log_sums = self._presences(statistics, layout), statistics[:, 1:]
+        return rough_where_present(presences, log_sums[:, : len(self.parts)])
 
     def draw_prior(self, rng: np.random.Generator, count: int) -> Floats:
         logits = rng.logistic(size=(count, len(self.optional)))
@@ -129,29 +131,17 @@ class ZeroAdjustedFamily(DirichletFamily):
         return np.concatenate([np.log(parameters["alpha"]), logits], axis=1)
 
     def _integrands(self, theta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return alpha and, at nodes y = ln(1 + t), the pieces of the integrals for the moments.
+        log_alpha, logits = self.split(theta)
+        alpha, y, weight, rate = presence_integrands(np.exp(log_alpha), self._all_logits(theta))
+        return alpha, y, weight / self._any_present(logits), rate
 
-        With phi_l(y) = 1 - q_l + q_l exp(-alpha_l y) these are y (batch, nodes), the quadrature
-        weight times prod phi / Z, and -d ln phi_l / dy, (batch, nodes, parts).
-        """
-        alpha, logits = np.exp(self.split(theta)[0]), self._all_logits(theta)
-        ends = np.log([1e-13 / alpha.sum(axis=1), 40 / alpha.min(axis=1)])
-        nodes = int(np.ceil((ends[1] - ends[0]).max() / 0.25))
-        log_y, spacing = np.linspace(ends[0], ends[1], nodes, axis=1, retstep=True)
-        y = np.exp(log_y)
-        decay = y[:, :, None] * alpha[:, None]
-        log_phi = np.logaddexp(log_expit(-logits)[:, None], log_expit(logits)[:, None] - decay)
-        scale = np.reshape(spacing, (-1, 1)) / self._any_present(self.split(theta)[1])
-        rate = alpha[:, None] * expit(logits[:, None] - decay)
-        return alpha, y, scale * y * np.exp(log_phi.sum(axis=2)), rate
+    def mean_rows(self, theta: Floats) -> Floats:
+        """Return `profile` for a batch whose integrands fit in memory."""
+        return np.vecmat(*self._integrands(theta)[2:])
 
     def profile(self, theta: Floats) -> Floats:
-        means = []
-        for piece in np.array_split(theta, -(-theta.size // 4096)):
-            if len(piece):
-                _, _, weight, rate = self._integrands(piece)
-                means.append(np.vecmat(weight, rate))
-        return np.concatenate(means)
+        pieces = np.array_split(theta, -(-theta.size // 4096))
+        return np.concatenate([self.mean_rows(piece) for piece in pieces if len(piece)])
 
     def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
         alpha, y, weight, rate = self._integrands(theta)
@@ -162,14 +152,18 @@ class ZeroAdjustedFamily(DirichletFamily):
         second[:, own, own] = np.vecmat(weight, rate) * (alpha + 1)
         return mean, second - mean[:, :, None] * mean[:, None]
 
-    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
+    def draw_present(self, theta: Floats, rng: np.random.Generator) -> Any:
+        """Draw which parts are present in one row from each component."""
         logits = self._all_logits(theta)
         # Drawing the first present part directly conditions on there being one.
         none_before = np.zeros(logits.shape)
         none_before[:, 1:] = np.cumsum(log_expit(-logits[:, :-1]), axis=1)
         first = np.argmax(none_before + log_expit(logits) + rng.gumbel(size=logits.shape), axis=1)
         position = np.arange(len(self.parts)) - first[:, None]
-        present = (position == 0) | ((position > 0) & (rng.logistic(size=logits.shape) < logits))
+        return (position == 0) | ((position > 0) & (rng.logistic(size=logits.shape) < logits))
+
+    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
+        present = self.draw_present(theta, rng)
         logs = Dirichlet(np.exp(self.split(theta)[0])).sample_log(seed=rng)
         return softmax(np.where(present, logs, -np.inf), axis=1)
 
@@ -181,6 +175,30 @@ class ZeroAdjustedFamily(DirichletFamily):
         names = ", ".join(self.parts[part] for part in self.optional[:8])
         more = f" and {len(self.optional) - 8} more" if len(self.optional) > 8 else ""
         return [f"Zeros: {self.zeros} modelled as absent parts, in {names}{more}."]
+
+
+def rough_where_present(presences: Floats, log_sums: Floats) -> Floats:
+    """Guess ln alpha from the weight of the rows that have each part, and their sums of logs."""
+    sizes, mean_log = presences.max(axis=1, keepdims=True), (log_sums - 5e-9) / (presences + 1e-9)
+    # Rows with absent parts overstate the others, so the geometric means may sum past one.
+    excess = np.maximum(np.log(np.exp(mean_log).sum(axis=1, keepdims=True)), 0)
+    return rough_log_alpha(sizes, sizes * (mean_log - 1.2 * excess))
+
+
+def presence_integrands(alpha: Floats, logits: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return alpha and, at nodes y = ln(1 + t), the pieces of the integrals for the moments.
+
+    With phi_l(y) = 1 - q_l + q_l exp(-alpha_l y) these are y (batch, nodes), the quadrature
+    weight times prod phi, and -d ln phi_l / dy, (batch, nodes, parts).
+    """
+    ends = np.log([1e-13 / alpha.sum(axis=1), 40 / alpha.min(axis=1)])
+    nodes = int(np.ceil((ends[1] - ends[0]).max() / 0.25))
+    log_y, spacing = np.linspace(ends[0], ends[1], nodes, axis=1, retstep=True)
+    y = np.exp(log_y)
+    decay = y[:, :, None] * alpha[:, None]
+    log_phi = np.logaddexp(log_expit(-logits)[:, None], log_expit(logits)[:, None] - decay)
+    rate = alpha[:, None] * expit(logits[:, None] - decay)
+    return alpha, y, np.reshape(spacing, (-1, 1)) * y * np.exp(log_phi.sum(axis=2)), rate
 
 
 def _uniform(logits: Floats) -> tuple[Floats, Floats]:

@@ -46,8 +46,14 @@ class AlphaGraph(NamedTuple):
     from_point: Callable[[Point], Floats]
 
 
-def alpha_graph(prior: AlphaPrior, name: str, dims: tuple[str, ...]) -> AlphaGraph:
-    """Add the prior's variables to the current model. The last of `dims` holds each vector."""
+def alpha_graph(
+    prior: AlphaPrior, name: str, dims: tuple[str, ...], suffix: str = ""
+) -> AlphaGraph:
+    """Add the prior's variables to the current model. The last of `dims` holds each vector.
+
+    Their names end in `suffix`.
+    """
+    name += suffix
 
     def setting(value: Any) -> Floats:
         return np.asarray(value) if len(dims) == 3 else np.asarray(value)[0]
@@ -58,14 +64,20 @@ def alpha_graph(prior: AlphaPrior, name: str, dims: tuple[str, ...]) -> AlphaGra
         return AlphaGraph(alpha, lambda log_alpha: {key: log_alpha}, lambda point: point[key])
 
     if isinstance(prior, MeanPrecisionPrior):
-        mean = pm.Dirichlet("mean", setting(prior.mean), dims=dims)
-        key, to_values, from_values = "mean_simplex__", to_simplex_values, from_simplex_values
+        mean = pm.Dirichlet(f"mean{suffix}", setting(prior.mean), dims=dims)
+        key, to_values, from_values = (
+            f"mean{suffix}_simplex__",
+            to_simplex_values,
+            from_simplex_values,
+        )
     else:
         assert isinstance(prior, LogisticNormalPrior)
         log_centre = np.log(setting(prior.centre))
-        tilt = pm.ZeroSumNormal("tilt", prior.spread, dims=dims)
-        mean = pm.Deterministic("mean", pt.special.softmax(log_centre + tilt, axis=-1), dims=dims)
-        key, root = "tilt_zerosum__", math.sqrt(log_centre.shape[-1])
+        tilt = pm.ZeroSumNormal(f"tilt{suffix}", prior.spread, dims=dims)
+        mean = pm.Deterministic(
+            f"mean{suffix}", pt.special.softmax(log_centre + tilt, axis=-1), dims=dims
+        )
+        key, root = f"tilt{suffix}_zerosum__", math.sqrt(log_centre.shape[-1])
 
         def to_values(logs: Floats) -> Floats:
             tilted = logs - log_centre
@@ -75,12 +87,12 @@ def alpha_graph(prior: AlphaPrior, name: str, dims: tuple[str, ...]) -> AlphaGra
         def from_values(values: Floats) -> Floats:
             return log_softmax(log_centre + from_zero_sum_values(values), axis=-1)
 
-    precision = pm.LogNormal("precision", *prior.log_precision, dims=dims[:-1])
+    precision = pm.LogNormal(f"precision{suffix}", *prior.log_precision, dims=dims[:-1])
     return AlphaGraph(
         pm.Deterministic(name, precision[..., None] * mean, dims=dims),
         lambda log_alpha: {
             key: to_values(log_alpha),
-            "precision_log__": np.log(np.add.reduce(np.exp(log_alpha), axis=-1)),
+            f"precision{suffix}_log__": np.log(np.add.reduce(np.exp(log_alpha), axis=-1)),
         },
-        lambda point: from_values(point[key]) + point["precision_log__"][..., None],
+        lambda point: from_values(point[key]) + point[f"precision{suffix}_log__"][..., None],
     )

@@ -13,11 +13,10 @@ from bayesdir.errors import DataError
 from bayesdir.families import Family
 from bayesdir.families.dirichlet import DirichletFamily
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
-from bayesdir.families.generalized_dirichlet import GeneralizedDirichletFamily
 from bayesdir.families.multinomial import MultinomialFamily
 from bayesdir.families.normal import NormalFamily
 from bayesdir.families.zero_adjusted import ZeroAdjustedFamily
-from bayesdir.graphs.alphas import Point, alpha_graph
+from bayesdir.graphs.alphas import AlphaGraph, Point, alpha_graph
 
 BY_PART = ("component", "part")
 
@@ -43,21 +42,22 @@ def component_graph(family: Family) -> ComponentGraph:
     raise DataError(f"The {family.name} family has no PyMC graph registered.")
 
 
-def _log_gamma_draws(alpha: Any) -> Any:
+def log_gamma_draws(alpha: Any) -> Any:
     """PyMC's own Dirichlet draws are NaN for tiny alphas, so these stay in log space."""
     boosted = pt.log(pm.Gamma.dist(alpha + 1, 1.0))
     return boosted - pm.Exponential.dist(1.0, shape=alpha.shape) / alpha
 
 
 def _dirichlet_draws(_totals: Any, alpha: Any) -> Any:
-    return pt.special.softmax(_log_gamma_draws(alpha), axis=-1)
+    return pt.special.softmax(log_gamma_draws(alpha), axis=-1)
 
 
 def _log_beta(alpha: Any) -> Any:
     return pt.gammaln(alpha).sum(axis=-1) - pt.gammaln(alpha.sum(axis=-1))
 
 
-def _log_multinomial_coefficient(counts: Any) -> Any:
+def log_multinomial_coefficient(counts: Any) -> Any:
+    """Return ln(N! / prod z!) as a column."""
     return (pt.gammaln(counts.sum(axis=-1) + 1) - pt.gammaln(counts + 1).sum(axis=-1))[:, None]
 
 
@@ -73,73 +73,53 @@ def _dirichlet(family: DirichletFamily) -> ComponentGraph:
 
 @component_graph.register
 def _zero_adjusted(family: ZeroAdjustedFamily) -> ComponentGraph:
-    alphas = alpha_graph(family.prior, "alpha", BY_PART)
+    def logp(x: Any, alpha: Any) -> Any:
+        present = (x > 0).astype(x.dtype)
+        shares = pt.log(x + 1 - present) @ (alpha - 1).T
+        return shares + pt.gammaln(present @ alpha.T) - present @ pt.gammaln(alpha).T
+
+    def draw(alpha: Any, present: Any) -> Any:
+        return pt.special.softmax(pt.where(present, log_gamma_draws(alpha), -np.inf), axis=-1)
+
+    return with_presence(family, alpha_graph(family.prior, "alpha", BY_PART), logp, draw)
+
+
+def with_presence(
+    family: ZeroAdjustedFamily, alphas: AlphaGraph,
+    logp_present: Callable[..., Any], draw_present: Callable[..., Any],
+) -> ComponentGraph:  # fmt: skip
+    """Add the chances of presence to the law of the parts that are present."""
     optional, d = family.optional, len(family.parts)
     pm.modelcontext(None).add_coord("part_with_zeros", [family.parts[part] for part in optional])
     chance = pm.Beta("chance", 1.0, 1.0, dims=("component", "part_with_zeros"))
-    presence = pt.ones_like(alphas.alpha)[:, optional].set(chance)
+    presence = pt.ones_like(alphas.alpha[:, :d])[:, optional].set(chance)
     pm.Deterministic("presence", presence, dims=BY_PART)
 
     def logp(x: Any, alpha: Any, chance: Any) -> Any:
-        present = (x > 0).astype(x.dtype)
-        shares = pt.log(x + 1 - present) @ (alpha - 1).T
-        shares += pt.gammaln(present @ alpha.T) - present @ pt.gammaln(alpha).T
-        seen, log_absent = present[:, optional], pt.log1p(-chance)
+        seen, log_absent = (x > 0).astype(x.dtype)[:, optional], pt.log1p(-chance)
         pattern = seen @ pt.log(chance).T + (1 - seen) @ log_absent.T
         any_present = pt.log1mexp(log_absent.sum(axis=-1)) if len(optional) == d else 0
-        return shares + pattern - any_present
+        return logp_present(x, alpha) + pattern - any_present
 
     def draw(_totals: Any, alpha: Any, chance: Any) -> Any:
-        presence = pt.ones_like(alpha)[:, optional].set(chance)
+        presence = pt.ones_like(alpha[:, :d])[:, optional].set(chance)
         # Drawing the first present part directly conditions on there being one.
         none_before = pt.cumprod(1 - presence, axis=-1)[:, :-1]
         is_first = pt.concatenate([presence[:, :1], presence[:, 1:] * none_before], axis=-1)
         first = pm.Categorical.dist(is_first / is_first.sum(axis=-1, keepdims=True))
         position = np.arange(d) - first[:, None]
         present = pt.eq(position, 0) | ((position > 0) & pm.Bernoulli.dist(presence).astype("bool"))
-        return pt.special.softmax(pt.where(present, _log_gamma_draws(alpha), -np.inf), axis=-1)
+        return draw_present(alpha, present)
 
+    n = family.alpha_shape[1]
     return ComponentGraph(
         [alphas.alpha, chance],
         logp,
         draw,
-        lambda theta: {**alphas.to_point(theta[..., :d]), "chance_logodds__": theta[..., d:]},
+        lambda theta: {**alphas.to_point(theta[..., :n]), "chance_logodds__": theta[..., n:]},
         lambda point: np.concatenate(
             [alphas.from_point(point), point["chance_logodds__"]], axis=-1
         ),
-    )
-
-
-@component_graph.register
-def _generalized_dirichlet(family: GeneralizedDirichletFamily) -> ComponentGraph:
-    pm.modelcontext(None).add_coord("side", ["taken", "left"])
-    pairs = alpha_graph(family.prior, "shapes", ("component", "stick", "side"))
-    for side, name in enumerate("ab"):
-        pm.Deterministic(name, pairs.alpha[..., side], dims=("component", "stick"))
-
-    def logp(x: Any, shapes: Any) -> Any:
-        a, b = shapes[..., 0], shapes[..., 1]
-        rest = pt.cumsum(x[:, ::-1], axis=-1)[:, ::-1][:, 1:]
-        powers = b - pt.concatenate([(a + b)[:, 1:], pt.ones_like(a[:, :1])], axis=-1)
-        kernel = pt.log(x[:, :-1]) @ (a - 1).T + pt.log(rest) @ powers.T
-        return kernel - _log_beta(shapes).sum(axis=-1)
-
-    def draw(_totals: Any, shapes: Any) -> Any:
-        sticks = pt.special.log_softmax(_log_gamma_draws(shapes), axis=-1)
-        zeros = pt.zeros_like(sticks[:, :1, 0])
-        taken = pt.concatenate([sticks[..., 0], zeros], axis=-1)
-        return pt.exp(taken + pt.concatenate([zeros, pt.cumsum(sticks[..., 1], axis=-1)], axis=-1))
-
-    def from_point(point: Point) -> Floats:
-        log_shapes = pairs.from_point(point)
-        return log_shapes.reshape(*log_shapes.shape[:-2], -1)
-
-    return ComponentGraph(
-        [pairs.alpha],
-        logp,
-        draw,
-        lambda theta: pairs.to_point(theta.reshape(*theta.shape[:-1], -1, 2)),
-        from_point,
     )
 
 
@@ -149,7 +129,7 @@ def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph
 
     def logp(counts: Any, alpha: Any) -> Any:
         evidence = _log_beta(counts[:, None] + alpha) - _log_beta(alpha)
-        return _log_multinomial_coefficient(counts) + evidence
+        return log_multinomial_coefficient(counts) + evidence
 
     def draw(totals: Any, alpha: Any) -> Any:
         return pm.Multinomial.dist(totals, _dirichlet_draws(totals, alpha))
@@ -162,7 +142,7 @@ def _multinomial(family: MultinomialFamily) -> ComponentGraph:
     pseudo = np.broadcast_to(family.prior.alpha, len(family.parts))
     return ComponentGraph(
         [pm.Dirichlet("probabilities", pseudo, dims=BY_PART)],
-        lambda counts, p: _log_multinomial_coefficient(counts) + counts @ pt.log(p).T,
+        lambda counts, p: log_multinomial_coefficient(counts) + counts @ pt.log(p).T,
         pm.Multinomial.dist,
         lambda theta: {"probabilities_simplex__": theta},
         lambda point: point["probabilities_simplex__"],

@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+import bayesdir.graphs.tree_components  # noqa: F401  (registers the tree families)
 from bayesdir.arrays import Floats
 from bayesdir.em.objective import join
 from bayesdir.families import Family

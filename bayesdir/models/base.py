@@ -61,8 +61,12 @@ class MixtureModel(ABC):
         """Return the prior on the weights for this table."""
 
     @abstractmethod
+    def refined(self, family: Family, table: Table) -> Family:
+        """Return the family with its tree, if that is learned, learned again under the clusters."""
+
+    @abstractmethod
     def estimate_on(
-        self, family: Family, table: Table, seed: Seed, method: str = "ml", starts: int = 1
+        self, family: Family, table: Table, seed: Seed, method: str | None = None, starts: int = 1
     ) -> PointFit:
         """Run EM for a family that is already bound, and warn of nothing."""
 
@@ -93,7 +97,7 @@ class MixtureModel(ABC):
         from bayesdir.graphs.evaluation import record_likelihood
         from bayesdir.graphs.mixture import mixture_model
 
-        family = self.choice.bind(table := self._unweighted(data))
+        family = self.refined(self.choice.bind(table := self._unweighted(data)), table)
         model = mixture_model(family, self.weight_prior(family, table), table)
         record_likelihood(model, TOTAL)
         return model
@@ -109,7 +113,7 @@ class MixtureModel(ABC):
         >>> model.from_idata(model.fit_mcmc(lake).idata, lake).converged
         True
         """
-        family = self.choice.bind(table := self._unweighted(data))
+        family = self.refined(self.choice.bind(table := self._unweighted(data)), table)
         weights = self.weight_prior(family, table)
         target = Target(Likelihood.of(family, table), weights)
         draws = draws_of(idata, target, family.observed(table.dense()))
@@ -147,7 +151,8 @@ class MixtureModel(ABC):
         self, family: Family, table: Table, run: Sampling, progress: Progress = lambda _: None
     ) -> Posterior:
         """Run MCMC for a family that is already bound, and warn of nothing."""
-        began, weights = time.perf_counter(), self.weight_prior(family, table)
+        began, family = time.perf_counter(), self.refined(family, table)
+        weights = self.weight_prior(family, table)
         limits.check_draws(
             run.draws + (run.tune or 0), run.chains, 3 * weights.k * (1 + family.size)
         )

@@ -11,6 +11,7 @@ from bayesdir.arrays import Seed
 from bayesdir.em.distributed import Pieces, fit_pieces, is_dask
 from bayesdir.em.estimate import Estimate, Estimator
 from bayesdir.em.search import STARTS, search
+from bayesdir.em.shape import refine_family
 from bayesdir.errors import DataError
 from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.alpha_priors import positive
@@ -31,7 +32,8 @@ class Mixture(MixtureModel):
     ----------
     k : int
     family : str or a subclass of Family
-        "dirichlet", "generalized_dirichlet", "dirichlet_multinomial", "multinomial" or "normal".
+        "dirichlet", "dirichlet_tree", "generalized_dirichlet", "dirichlet_multinomial",
+        "dirichlet_tree_multinomial", "multinomial" or "normal".
         "auto" takes whole numbers for counts and anything else for proportions.
     prior : optional
         The components' prior. The default is weakly informative and centred on the table.
@@ -90,13 +92,16 @@ class Mixture(MixtureModel):
             )
         return DirichletWeights(self.k, self.weight_concentration)
 
+    def refined(self, family: Family, table: Table) -> Family:
+        return refine_family(family, table, min(self.k, table.n_rows))
+
     def fit_em(
         self,
         data: Any,
         seed: Seed = 0,
         sample_weight: ArrayLike | None = None,
         *,
-        estimate: str = "ml",
+        estimate: str | None = None,
         starts: int = STARTS,
     ) -> PointFit:
         """Fit by EM: race several starts, refine the best by split-and-merge, and polish it.
@@ -104,13 +109,14 @@ class Mixture(MixtureModel):
         `data` is (rows, parts): an array, DataFrame, sparse matrix of counts or Dask array.
         `sample_weight` (rows,) counts each row that many times. `estimate` is "ml" for maximum
         likelihood, or "map" for the mode under the model's prior, taken in unconstrained
-        coordinates such as ln alpha.
+        coordinates such as ln alpha. The default is "ml", but "map" for the tree families.
         """
         began = time.perf_counter()
         if is_dask(data):
             pieces = Pieces.of(data, self.choice.kind, sample_weight, rng := generator(seed))
             family = self.choice.bind(table := pieces.sample)
             estimator = self._estimator(family, table, estimate, starts)
+            family = self.refined(family, table)
             found = fit_pieces(estimator, family, pieces, self.k, rng, starts)
             fit = self.point_fit(family, table, found, seed, began)
         else:
@@ -119,16 +125,25 @@ class Mixture(MixtureModel):
         return replace(fit, seconds=time.perf_counter() - began).if_finite().announced()
 
     def estimate_on(
-        self, family: Family, table: Table, seed: Seed, method: str = "ml", starts: int = STARTS
+        self,
+        family: Family,
+        table: Table,
+        seed: Seed,
+        method: str | None = None,
+        starts: int = STARTS,
     ) -> PointFit:
         began, estimator = time.perf_counter(), self._estimator(family, table, method, starts)
+        family = self.refined(family, table)
         weights = np.ones(1) if table.weights is None else table.weights
         counted = table if weights.all() else table.take(np.flatnonzero(weights))
         likelihood, rng = Likelihood.of(family, counted), generator(seed)
         found = search(estimator.objective(likelihood), counted.values, self.k, rng, starts)
         return self.point_fit(family, table, estimator.finish(likelihood, found), seed, began)
 
-    def _estimator(self, family: Family, table: Table, method: str, starts: int) -> Estimator:
+    def _estimator(
+        self, family: Family, table: Table, method: str | None, starts: int
+    ) -> Estimator:
+        method = family.default_estimate if method is None else method
         if method not in ("ml", "map"):
             raise DataError(f"estimate must be 'ml' or 'map', not {method!r}.")
         if not isinstance(starts, int | np.integer) or not 1 <= starts <= 10_000:

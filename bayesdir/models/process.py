@@ -11,6 +11,7 @@ from bayesdir.arrays import Seed
 from bayesdir.em.estimate import Estimate
 from bayesdir.em.forward_search import forward_search
 from bayesdir.em.objective import Objective, join
+from bayesdir.em.shape import refine_family
 from bayesdir.errors import DataError
 from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.alpha_priors import positive
@@ -95,7 +96,7 @@ class DPMixture(MixtureModel):
             fixed = concentration_for_tables(self.expected_clusters, rows)
         sticks = self.truncation
         if sticks is None:
-            clusters = _likely_clusters(family, table)
+            clusters = _clusters(family, table) * 4 // 3 + 4  # a posterior adds small ones
             largest = fixed or 2 * concentration_for_tables(clusters, max(rows, 3 * clusters))
             sticks = max(sticks_needed(largest, TRUNCATION_ERROR / rows), clusters)
             if fixed is None:
@@ -108,6 +109,11 @@ class DPMixture(MixtureModel):
         limits.check_k(sticks, family.size)
         return StickWeights(sticks, fixed or 1.0, learned=fixed is None)
 
+    def refined(self, family: Family, table: Table) -> Family:
+        return (
+            refine_family(family, table, _clusters(family, table)) if family.refinable else family
+        )
+
     def fit_em(self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None) -> PointFit:
         """Fit by variational EM: Beta factors for the sticks, and MAP estimates of the components.
 
@@ -117,9 +123,9 @@ class DPMixture(MixtureModel):
         return self.estimate_on(self.choice.bind(table), table, seed).announced()
 
     def estimate_on(
-        self, family: Family, table: Table, seed: Seed, method: str = "ml", starts: int = 1
+        self, family: Family, table: Table, seed: Seed, method: str | None = None, starts: int = 1
     ) -> PointFit:
-        began = time.perf_counter()
+        began, family = time.perf_counter(), self.refined(family, table)
         prior, likelihood = self.weight_prior(family, table), Likelihood.of(family, table)
         factors = StickFactors(
             sticks=prior.k, concentration=None if prior.learned else prior.concentration
@@ -151,16 +157,14 @@ class DPMixture(MixtureModel):
         )
 
     def from_idata(self, idata: Any, data: Any) -> Any:
-        fixed = copy.copy(self)
-        fixed.truncation = self.weight_prior(
-            self.choice.bind(table := self.validate(data)), table
-        ).k
+        fixed, table = copy.copy(self), self.validate(data)
+        fixed.truncation = self.weight_prior(self.refined(self.choice.bind(table), table), table).k
         return MixtureModel.from_idata(fixed, idata, table)
 
     def sample_on(
         self, family: Family, table: Table, run: Sampling, progress: Progress = lambda _: None
     ) -> Any:
-        fixed = copy.copy(self)
+        fixed, family = copy.copy(self), self.refined(family, table)
         fixed.truncation = self.weight_prior(family, table).k
         while True:
             posterior: Any = MixtureModel.sample_on(fixed, family, table, run, progress)
@@ -174,11 +178,11 @@ def _if_given(value: float | None, name: str) -> float | None:
     return None if value is None else float(positive(value, name))
 
 
-def _likely_clusters(family: Family, table: Table) -> int:
-    """Return as many as EM finds in some of the rows, and more for the posterior's small ones."""
+def _clusters(family: Family, table: Table) -> int:
+    """Return as many as EM finds in some of the rows."""
     rng, weights = np.random.default_rng(0), table.weights
     counted = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
     some = table.take(rng.permutation(counted)[:_ROWS_TO_GUESS])
     objective = Objective(Likelihood.of(family, some))
     best = forward_search(objective, some.values, min(some.n_rows, 60), rng)[0]
-    return len(best.state) * 4 // 3 + 4
+    return len(best.state)

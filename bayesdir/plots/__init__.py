@@ -29,6 +29,7 @@ from bayesdir.plots.mixtures import (
     plot_scatter,
     plot_ternary,
 )
+from bayesdir.plots.trees import plot_tree
 
 __all__ = [
     "plot_beta_density",
@@ -51,5 +52,6 @@ __all__ = [
     "plot_simplex_density",
     "plot_sticks",
     "plot_ternary",
+    "plot_tree",
     "plot_z_scores",
 ]

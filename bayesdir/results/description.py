@@ -42,7 +42,7 @@ def component_table(fit: Any, most_parts: int) -> tuple[pd.DataFrame, str]:
     if not fit.is_point and fit.k > 1:
         ends = np.quantile(np.exp(fit.component_draws[..., 0]), [0.05, 0.95], axis=(0, 1))
         columns["90% interval"] = [f"{100 * low:.1f}-{high:.1%}" for low, high in ends.T]
-    if "alpha" in fit.params:
+    if "alpha" in fit.params and fit.family.tree is None:
         columns["precision"] = [brief(value) for value in fit.components().iloc[:, 1]]
     order = np.arange(len(fit.parts)) if real else np.argsort(-fit.weights @ profiles.to_numpy())
     shown = np.sort(order) if len(order) <= most_parts else order[:most_parts]

@@ -89,13 +89,20 @@ class MixtureFit(Fit):
 
     @property
     def alpha(self) -> Floats:
-        """The alphas, (k, parts), where the family has them."""
+        """The alphas, (k, parts) or for a tree (k, branches), where the family has them."""
         if "alpha" not in self.params:
             raise AttributeError(
                 f"The {self.family.name} family has no alpha; params holds "
                 f"{', '.join(self.params)}."
             )
         return self.params["alpha"]
+
+    @property
+    def tree(self) -> Any:
+        """The tree of the parts, where the family has one."""
+        if self.family.tree is None:
+            raise AttributeError(f"The {self.family.name} family has no tree.")
+        return self.family.tree
 
     @property
     def notes(self) -> list[str]:
@@ -151,7 +158,7 @@ class MixtureFit(Fit):
         if len(self.parts) > _MOST_PARTS_SHOWN:
             profiles = profiles.iloc[:, np.argsort(-self.weights @ profiles.abs().to_numpy())[:6]]
         table = pd.DataFrame({"weight": self.weights}, index=profiles.index)
-        if "alpha" in self.params:
+        if "alpha" in self.params and self.family.tree is None:
             table["precision"] = self.alpha.sum(axis=1)
         return pd.concat([table, profiles], axis=1)
 
@@ -165,6 +172,7 @@ class MixtureFit(Fit):
             "scatter": dimensions > 1,
             "density": dimensions == 2 and kind == "proportions",
         }
+        suits["tree"] = self.family.tree is not None
         return [*(name for name in suits if suits[name]), "profiles", "heatmap", "trace"]
 
     def plot(self, kind: str = "auto", ax: Any = None) -> Any:

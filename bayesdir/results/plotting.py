@@ -149,6 +149,11 @@ def _heatmap(fit: Any, ax: Any) -> Any:
     return plots.plot_heatmap(profiles, fit.parts, ax=ax)
 
 
+def _tree(fit: Any, ax: Any) -> Any:
+    typical = np.median(_component_draws(fit), axis=0)
+    return plots.plot_tree(fit.tree, fit.family.components(typical[:, 1:]).alpha, fit.weights, ax)
+
+
 def _trace(fit: Any, ax: Any) -> Any:
     if fit.is_point:
         names = {"ml": "log-likelihood", "map": "log posterior", "variational": "variational bound"}
@@ -203,6 +208,7 @@ DRAW: dict[str, Callable[[Any, Any], Any]] = {
     "density": _density,
     "profiles": _profiles,
     "heatmap": _heatmap,
+    "tree": _tree,
     "trace": _trace,
     "rank": _rank,
     "prior": _prior,

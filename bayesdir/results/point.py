@@ -145,8 +145,9 @@ class PointFit(MixtureFit):
         objective = self.estimator.objective(Likelihood.of(self.family, self.table))
         errors = standard_errors(objective, self.estimate.state, values)
         first = next(iter(self.family.dims))
-        if self.estimate.at_zero.any():
-            errors[first][self.estimate.at_zero] = np.nan
+        if (zero := self.estimate.at_zero).any():
+            tree = self.family.tree
+            errors[first][zero if tree is None else tree.amounts(~zero) == 0] = np.nan
         return errors
 
     def profiles(self) -> pd.DataFrame:

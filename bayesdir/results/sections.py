@@ -35,6 +35,10 @@ def components(fit: Any) -> list[Plot | Grid]:
     elif parts > 3 and fit.table.kind != "real":
         height = 1.1 + min(parts, 40) * (0.14 + 0.04 * fit.k)
         blocks.append(Plot(partial(fit.plot, "profiles"), "Each component's mean.", height))
+    if "tree" in kinds:
+        caption = "The tree, and the share that each branch takes of its split."
+        height = 1 + min(fit.tree.n_branches, 42) * (0.12 + 0.015 * min(fit.k, 4))
+        blocks.append(Plot(partial(fit.plot, "tree"), caption, height))
     return [*blocks, _component_table(fit)]
 
 
@@ -43,7 +47,7 @@ def _component_table(fit: Any) -> Grid:
     across = fit.k <= 6
     table, remark = component_table(fit, 12 if across else 4)
     caption = "Each component's weight and its mean of each part."
-    if "alpha" in fit.params:
+    if "precision" in table:
         caption += " The higher its precision, the less its rows vary."
     table = table.T.add_prefix("component ") if across else table
     return Grid(table, f"{caption} {remark}", statistics=False)

@@ -154,7 +154,7 @@ def select_k(
     *,
     criterion: str = DEFAULT_CRITERION,
     folds: int | None = 5,
-    estimate: str = "ml",
+    estimate: str | None = None,
     sample_weight: ArrayLike | None = None,
     **settings: Any,
 ) -> Selection:
