@@ -5,12 +5,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayesdir.arrays import Bools, Floats
+from bayesdir.em.criteria import laplace, missing_information
 from bayesdir.em.loop import Run
 from bayesdir.em.objective import Objective, PointWeights
 from bayesdir.em.polish import polish
 from bayesdir.em.search import Search
 from bayesdir.em.starts import soften
+from bayesdir.em.subsample import subsample
 from bayesdir.families import Likelihood
+
+_HESSIAN_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,18 @@ class Estimator:
     def mode_near(self, likelihood: Likelihood, statistics: Floats) -> Run:
         """Return the posterior mode reached from a fit with these statistics."""
         objective = self.objective(likelihood, "map")
-        return polish(objective, objective.maximize(soften(statistics)[None])[0], tolerance=1e-6)
+        start = objective.maximize(soften(statistics)[None])[0]
+        return polish(objective, start, _stand_in(objective), tolerance=1e-6)
+
+    def laplace(self, likelihood: Likelihood, state: Floats, concentration: float) -> float:
+        """Return minus the log evidence, at the posterior mode that a fit leads to."""
+        statistics = self.objective(likelihood).expect(state[None])[1][0]
+        at_mode = Estimator("map", concentration)  # in the log ratios of the weights
+        mode, objective = at_mode.mode_near(likelihood, statistics), at_mode.objective(likelihood)
+        if mode.collapsed:
+            return np.inf
+        wider = missing_information(_stand_in(objective), objective.mixture(mode.state))
+        return laplace(objective, mode, concentration) - wider
 
     def finish(self, likelihood: Likelihood, found: Search) -> Estimate:
         """Describe the best optimum found."""
@@ -74,5 +89,13 @@ class Estimator:
         return Estimate(
             method, state, predictive, at_zero, log_likelihood, np.array(run.trace),
             run.converged and not run.collapsed, run.collapsed, unbounded,
-            found.starts, found.reached,
+            found.starts, max(found.reached, 1),
         )  # fmt: skip
+
+
+def _stand_in(objective: Objective) -> Objective:
+    """Return the objective on enough rows in memory to give its Hessian."""
+    rows = subsample(objective.rows, _HESSIAN_ROWS, np.random.default_rng(0))[1]
+    kind = objective.family.likelihood or Likelihood
+    whole = rows is objective.rows and type(objective.likelihood) is kind
+    return objective if whole else replace(objective, likelihood=kind(objective.family, rows))

@@ -60,7 +60,7 @@ def search(
             break
         # On a small sample a spare component gains about `size` by chance.
         margin = 2 * SAMPLING_ERROR + objective.family.size
-        rivals = _distinct(runs, stage.unit, margin)[: _FINALISTS + 1]
+        rivals = distinct(runs, stage.unit, margin)[: _FINALISTS + 1]
         stage = _Stage.of(objective, values, growth * size, rng, density)
         heirs = stage.race(np.stack([run.state for run in rivals]))
         runs = stage.refine(heirs, rng, starts) if rearranging else ranked(heirs)
@@ -105,7 +105,13 @@ class _Stage:
         return 800 * (self.rows.seconds + 1e-7 * self.rows.width)
 
     def same(self, run: Run, other: Run) -> bool:
-        return _same(run, other, self.unit)
+        """Say whether two runs are at one optimum, which alphas near zero approach slowly."""
+        sizes = [np.sort(each.statistics[:, 0]) for each in (run, other)]
+        alike = (
+            np.abs(sizes[0] - sizes[1]).max() < 0.01 * self.unit
+            and abs(run.value - other.value) < _CLOSE * self.unit
+        )
+        return _same(run, other, self.unit) or (alike and run.collapsed == other.collapsed)
 
     def race(self, states: Floats, to_beat: float = -np.inf) -> list[Run]:
         if not len(states):
@@ -132,8 +138,8 @@ class _Stage:
                 states += [self.objective.maximize(fresh), relocations(*arguments, best, rng)]
             to_beat = -np.inf if best.collapsed else best.value
             runs = ranked(runs + self.race(np.concatenate(states), to_beat))
-            waited = waited + 1 if runs[0].collapsed or self.same(runs[0], best) else 0
-            close = runs[0].collapsed or len(_distinct(runs, self.unit, _CLOSE)) > 2
+            waited = waited + 1 if runs[0].collapsed or _same(runs[0], best, self.unit) else 0
+            close = runs[0].collapsed or len(distinct(runs, self.unit, _CLOSE)) > 2
             affordable = (turn + 1) * k * self._turn_seconds < _PATIENT_SECONDS
             patience = max(starts - 4, 0) if close and affordable else 0
             if waited > patience:
@@ -148,21 +154,21 @@ def ranked(runs: list[Run]) -> list[Run]:
 
 def finalists(runs: list[Run], unit: float, margin: float) -> list[Run]:
     """Return the few ranked runs that could still win, if their values are `margin` out."""
-    return _distinct(runs, unit, margin)[:_FINALISTS]
+    return distinct(runs, unit, margin)[:_FINALISTS]
 
 
 def _finish(objective: Objective, stage: _Stage, runs: list[Run]) -> list[Run]:
     """Polish the leading runs on all rows, and more of them for as long as those collapse."""
     whole = stage.index is None
     wanted = len(finalists(runs, stage.unit, 1.0 if whole else SAMPLING_ERROR))
-    waiting, polished = _distinct(runs, stage.unit, np.inf), list[Run]()
+    waiting, polished = distinct(runs, stage.unit, np.inf), list[Run]()
     while waiting and (len(polished) < wanted or polished[0].collapsed):
         before = waiting.pop(0)
         run = polish(objective, before.state, None if whole else stage.objective)
         run.trace[:0] = before.trace[:-1] if whole else []
         polished = ranked([*polished, run])
     lesser = [run for run in waiting if whole and run.value < polished[0].value]
-    return _distinct(ranked(polished + lesser), objective.rows.unit, np.inf)
+    return distinct(ranked(polished + lesser), objective.rows.unit, np.inf)
 
 
 def _unique(statistics: Floats) -> tuple[Floats, Ints]:
@@ -177,7 +183,7 @@ def _same(run: Run, other: Run, unit: float) -> bool:
     return run.collapsed == other.collapsed and abs(run.value - other.value) <= _SAME * unit
 
 
-def _distinct(runs: list[Run], unit: float, margin: float) -> list[Run]:
+def distinct(runs: list[Run], unit: float, margin: float) -> list[Run]:
     """Return one run for each optimum within `margin` of the first of the sorted runs."""
     kept = runs[:1]
     for run in runs[1:]:

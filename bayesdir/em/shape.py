@@ -38,7 +38,7 @@ def refine_family(family: Family, table: Table, k: int) -> Family:
         rival = Objective(Likelihood.of(family.refined(table, memberships), table))
         found = _best(rival, rival.rows.accumulate(memberships)[None])
         spoilt = found.collapsed and not run.collapsed
-        if spoilt or not _cost(rival, found) < _cost(objective, run) - _LEAST_GAIN:
+        if spoilt or not laplace(rival, found) < laplace(objective, run) - _LEAST_GAIN:
             break
         objective, run = rival, found
     final = copy.copy(objective.family)
@@ -49,7 +49,3 @@ def refine_family(family: Family, table: Table, k: int) -> Family:
 def _best(objective: Objective, statistics: np.ndarray) -> Run:
     states = objective.maximize(statistics)
     return ranked(climb(objective, states, _LEAST_GAIN / 2, _CYCLES, -np.inf))[0]
-
-
-def _cost(objective: Objective, run: Run) -> float:
-    return laplace(objective, run) + objective.family.search_cost

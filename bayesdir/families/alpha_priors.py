@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -160,6 +160,15 @@ class LogisticNormalPrior(_SplitPrior):
 
     def shaped(self, shape: tuple[int, int]) -> Self:
         return type(self)(broadcast(self.centre, shape, "centre"), self.spread, self.log_precision)
+
+    def as_base_measure(self) -> Self:
+        """Return the prior so much wider that each cluster pays one more nat.
+
+        A process gives a cluster to any row that the prior explains about as well as its
+        neighbours do, which without this is often the furthest row of a sound cluster.
+        """
+        *vectors, parts = np.shape(self.centre)
+        return replace(self, spread=self.spread * math.exp(1 / (math.prod(vectors) * (parts - 1))))
 
     def _evaluate(self, log_alpha: Floats) -> tuple[Floats, Floats, Floats]:
         return _logistic_normal(log_alpha, np.log(self.centre), self.spread, *self.log_precision)

@@ -27,6 +27,9 @@ class Conditional(Protocol):
     def log_weight(self, theta: Floats) -> Floats:
         """Return ln(likelihood * prior / this density), the log evidence where it is exact."""
 
+    def log_evidence(self) -> Floats:
+        """Return the log evidence of each component's rows, exactly or by Laplace's method."""
+
 
 class Family(ABC):
     """A kind of component, bound to the columns of one table and to a prior.

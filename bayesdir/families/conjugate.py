@@ -36,4 +36,7 @@ class _Exact:
         return self.family.draw_posterior(self.statistics, rng)
 
     def log_weight(self, theta: Floats) -> Floats:
+        return self.log_evidence()
+
+    def log_evidence(self) -> Floats:
         return self.family.log_evidence(self.statistics)

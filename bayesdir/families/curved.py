@@ -66,3 +66,7 @@ class Laplace:
         likelihood = np.vecdot(self.family.coefficients(theta, self.layout), self.statistics)
         prior = self.family.log_prior(theta)[0]
         return likelihood + prior - density + theta.shape[1] * HALF_LOG_TWO_PI
+
+    def log_evidence(self) -> Floats:
+        """Return Laplace's estimate."""
+        return self.log_weight(self.centre)

@@ -71,7 +71,8 @@ class Likelihood:
 
     def score(self, theta: Floats, statistics: Floats) -> Floats:
         """Return the log-likelihood of components whose rows have these statistics."""
-        return np.vecdot(self._coefficients(theta), statistics)
+        coefficients = self._coefficients(theta.reshape(-1, theta.shape[-1]))
+        return np.vecdot(coefficients.reshape(*theta.shape[:-1], -1), statistics)
 
     def gradient(self, theta: Floats, statistics: Floats) -> Floats:
         """Return the gradient of `score`."""

@@ -37,7 +37,7 @@ class Sampling:
                 raise DataError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
-REFIT = Sampling(draws=150, tune=100, chains=1, cores=1)  # enough to score some held-out rows
+REFIT = Sampling(draws=200, tune=100, chains=1, cores=1)  # enough to score some held-out rows
 
 
 class Draws(NamedTuple):

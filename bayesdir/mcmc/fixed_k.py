@@ -9,8 +9,13 @@ from typing import Any
 import numpy as np
 
 from bayesdir.arrays import Floats
-from bayesdir.em.search import search
+from bayesdir.em.groups import separate_groups
+from bayesdir.em.loop import Run
+from bayesdir.em.polish import polish
+from bayesdir.em.search import STARTS, distinct, ranked, search
+from bayesdir.em.starts import soften
 from bayesdir.families.base import Values
+from bayesdir.mcmc.exchange import MOST_GROUPS, GroupProposal
 from bayesdir.mcmc.importance import ImportanceSampler
 from bayesdir.mcmc.independence import IndependenceSampler, LaplaceProposal, weighed_draws
 from bayesdir.mcmc.kernel import Kernel
@@ -21,6 +26,7 @@ from bayesdir.mcmc.state import State, Target
 from bayesdir.mcmc.tuning import BRISK, SLOW, Tuner, label_free, slowest
 
 NEGLIGIBLE = 25.0  # a mode whose log mass is this far below the best has none that matters
+_SEARCHES = (STARTS, 2, 2)  # the starts of one search for each chain that begins at an optimum
 _FEW_ROWS = 40  # a lighter component may leave for places far from its mode
 _NEARLY_NORMAL = 0.6  # the effective share of a Laplace proposal's draws
 _OFTEN = 0.55  # accepted proposals then beat trajectories, at a tenth of the cost
@@ -40,12 +46,14 @@ class FixedK(Tuner):
     @staticmethod
     def search(target: Target, values: Values, rng: np.random.Generator, tune: int) -> Starts:
         k = min(target.weights.k, len(target.rows))
-        optima = search(target.objective, values, k, rng).optima
+        optima, groups = _optima(target, values, k, rng)
         runs = [run for run in optima if run.value > optima[0].value - 2 * NEGLIGIBLE]
-        starts = Starts.at(target, runs, len(runs), rng)
+        starts = Starts.at(target, runs, len(runs), rng)._replace(groups=groups)
         if not _is_irregular(target, _heavy(starts.modes, 5.0), rng):
             narrow = [np.linalg.norm(mode.root, axis=1).max() < _NARROW for mode in starts.modes]
-            return starts._replace(quick=narrow == [True] and target.pass_seconds < _SENDING)
+            return starts._replace(
+                quick=not groups and narrow == [True] and target.pass_seconds < _SENDING
+            )
         fewer = [search(target.objective, values, j, rng, 3).optima[0] for j in range(1, k)[-2:]]
         centres = [*starts.optima, *(run.state for run in fewer if not run.collapsed)]
         pilots = [random_state(target, k, rng), *(near(target, each, rng) for each in centres)]
@@ -53,6 +61,13 @@ class FixedK(Tuner):
 
     def choose(self, kernel: Kernel, state: State) -> tuple[Kernel, State]:
         kernel, state = self._with_own_mode(Kernel(), state)
+        if self.starts.groups:
+            exchange = IndependenceSampler(self.target, self.starts.groups, self.rng)
+            state, accepted = exchange.move(state, 50)
+            # Most of those modes have no approximation of their own, and need Gibbs sweeps.
+            kernel = kernel._replace(exchange=exchange if accepted else None)
+            if accepted and not self.starts.learner:
+                return kernel._replace(hamiltonian=0.2), state
         if self.starts.learner:
             return self._with_learned(kernel, self.starts.learner), state
         if kernel.independence is None:
@@ -113,6 +128,25 @@ class FixedK(Tuner):
         return kernel._replace(
             gibbs=0.3 * missed, hamiltonian=0.03, tries=tries, independence=sampler
         )
+
+
+def _optima(
+    target: Target, values: Values, k: int, rng: np.random.Generator
+) -> tuple[list[Run], GroupProposal | None]:
+    """Pool independent searches, and the best ways to share out any further groups."""
+    objective = target.objective
+    efforts = _SEARCHES[: 1 if k == 1 else None]
+    runs = ranked([run for n in efforts for run in search(objective, values, k, rng, n).optima])
+    several = 1 < k == target.weights.k < MOST_GROUPS
+    statistics = separate_groups(objective, values, runs[0], MOST_GROUPS, rng) if several else None
+    if statistics is None:
+        return distinct(runs, 1.0, np.inf), None
+    groups = GroupProposal(target, statistics)
+    sharings, contested = groups.likeliest(3, rng)
+    runs += [
+        polish(objective, start, tolerance=1e-3) for start in objective.maximize(soften(sharings))
+    ]
+    return distinct(ranked(runs), 1.0, np.inf), groups if contested else None
 
 
 def _hamiltonian(kernel: Kernel) -> Kernel:

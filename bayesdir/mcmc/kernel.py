@@ -28,6 +28,7 @@ class Kernel(NamedTuple):
     modes: tuple[Mode, ...] = ()
     independence: IndependenceSampler | None = None
     singletons: Singletons | None = None
+    exchange: IndependenceSampler | None = None  # of groups between components, tried twice
 
 
 def transition(
@@ -50,6 +51,8 @@ def transition(
             state = labelled(target, state, rng)
         if kernel.independence and kernel.tries:
             state = kernel.independence.move(state, kernel.tries)[0]
+        if kernel.exchange:
+            state = kernel.exchange.move(state, 2)[0]
     return state, acceptances
 
 

@@ -22,6 +22,7 @@ class Starts(NamedTuple):
     optima: tuple[Floats, ...] = ()
     modes: tuple[Mode, ...] = ()
     learner: Any = None
+    groups: Any = None  # a proposal, if separate groups can be shared out in several ways
     quick: bool = False  # whether a draw will cost less than sending it from another process
 
     @classmethod

@@ -82,6 +82,10 @@ class MixtureModel(ABC):
             )
         return validate(data, self.choice.kind, sample_weight=sample_weight)
 
+    def bind(self, table: Table) -> Family:
+        """Return the family for a validated table."""
+        return self.choice.bind(table)
+
     def _unweighted(self, data: Any) -> Table:
         table = self.validate(data)
         if table.weights is not None:
@@ -97,7 +101,7 @@ class MixtureModel(ABC):
         from bayesdir.graphs.evaluation import record_likelihood
         from bayesdir.graphs.mixture import mixture_model
 
-        family = self.refined(self.choice.bind(table := self._unweighted(data)), table)
+        family = self.refined(self.bind(table := self._unweighted(data)), table)
         model = mixture_model(family, self.weight_prior(family, table), table)
         record_likelihood(model, TOTAL)
         return model
@@ -113,7 +117,7 @@ class MixtureModel(ABC):
         >>> model.from_idata(model.fit_mcmc(lake).idata, lake).converged
         True
         """
-        family = self.refined(self.choice.bind(table := self._unweighted(data)), table)
+        family = self.refined(self.bind(table := self._unweighted(data)), table)
         weights = self.weight_prior(family, table)
         target = Target(Likelihood.of(family, table), weights)
         draws = draws_of(idata, target, family.observed(table.dense()))
@@ -144,7 +148,7 @@ class MixtureModel(ABC):
         began, run = time.perf_counter(), Sampling(seed, draws, chains, cores, sampler, tune)
         table = self._unweighted(data)
         with progress_bar("Sampling") as progress:
-            posterior = self.sample_on(self.choice.bind(table), table, run, progress)
+            posterior = self.sample_on(self.bind(table), table, run, progress)
         return replace(posterior, seconds=time.perf_counter() - began).announced()
 
     def sample_on(

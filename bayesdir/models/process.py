@@ -2,6 +2,7 @@
 
 import copy
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -87,6 +88,12 @@ class DPMixture(MixtureModel):
         process = {"concentration": self.concentration, "expected_clusters": self.expected_clusters}
         return {"truncation": self.truncation, **super().settings(), **process}
 
+    def bind(self, table: Table) -> Family:
+        family = super().bind(table)
+        if self.choice.prior is None and hasattr(family.prior, "as_base_measure"):
+            return replace(self.choice, prior=family.prior.as_base_measure()).bind(table)
+        return family
+
     def title(self, family: Family) -> str:
         return f"Dirichlet process mixture of {family.title} components"
 
@@ -120,7 +127,7 @@ class DPMixture(MixtureModel):
         The result holds the occupied components. Its `trace` is the bound, which never falls.
         """
         table = self.validate(data, sample_weight)
-        return self.estimate_on(self.choice.bind(table), table, seed).announced()
+        return self.estimate_on(self.bind(table), table, seed).announced()
 
     def estimate_on(
         self, family: Family, table: Table, seed: Seed, method: str | None = None, starts: int = 1
@@ -158,7 +165,7 @@ class DPMixture(MixtureModel):
 
     def from_idata(self, idata: Any, data: Any) -> Any:
         fixed, table = copy.copy(self), self.validate(data)
-        fixed.truncation = self.weight_prior(self.refined(self.choice.bind(table), table), table).k
+        fixed.truncation = self.weight_prior(self.refined(self.bind(table), table), table).k
         return MixtureModel.from_idata(fixed, idata, table)
 
     def sample_on(

@@ -77,7 +77,7 @@ class Analysis:
     def _parameters(self) -> Grid:
         if self.comparison is not None and self.comparison.parameters is not None:
             table = self.comparison.parameters.drop(
-                columns=["map_se", "inside", "sd"], errors="ignore"
+                columns=["map_se", "inside", "sd", "ess_tail"], errors="ignore"
             )
             share = self.comparison.probability
             caption = f"Point estimates, and the posterior with its {share:.0%} interval."

@@ -36,6 +36,7 @@ _HEADINGS = {
     "mcse": "MCSE",
     "r_hat": "R\N{NON-BREAKING HYPHEN}hat",
     "ess_bulk": "ESS",
+    "ess_tail": "tail ESS",
     "ess": "ESS",
     "log_likelihood": "log-likelihood",
     "n_parameters": "parameters",
@@ -52,7 +53,7 @@ _FORMATS: dict[str, Callable[[float], str]] = {
         ["log_likelihood", "elpd", "elpd_se", "elpd_diff", "dse", "z", "seconds", *CRITERIA],
         "{:,.1f}".format,
     ),
-    **dict.fromkeys(["ess", "ess_bulk"], "{:,.0f}".format),
+    **dict.fromkeys(["ess", "ess_bulk", "ess_tail"], "{:,.0f}".format),
     **dict.fromkeys(["mcse", "se", "em_se", "sd"], brief),
     "r_hat": "{:.3f}".format,
 }

@@ -158,15 +158,14 @@ class ConjugateFit(CountsFit):
         method: Any = "em" if self.is_point else "exact"
         return replace(self, table=table, method=method, idata=None)
 
-    @property
-    def loo(self) -> Score | None:
-        """A posterior's exact leave-one-out log probabilities."""
-        if self.is_point:
+    def reweighted(self, fold_of: Ints | None) -> Score | None:
+        """A posterior has exact leave-one-out scores."""
+        if self.is_point or fold_of is not None:
             return None
         counts, weights = self.rows_of(None), self.sample_weight
         others = weights @ counts - np.minimum(weights, 1)[:, None] * counts
         pointwise = self.prior.update(np.maximum(others, 0)).log_evidence(counts)
-        return Score(pointwise, "exact LOO", weights=self.table.weights)
+        return Score(pointwise, "exact LOO", np.isnan(pointwise), weights=self.table.weights)
 
     def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:
         return check_conjugate(self, seed)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from bayesdir.tables import Table
 from bayesdir.tables.wording import brief
 from bayesdir.workflow.conjugate import check_hierarchical
 from bayesdir.workflow.findings import Plot, Sections
-from bayesdir.workflow.scores import Score, psis_loo
+from bayesdir.workflow.scores import Score, psis
 
 _PLOTTED_GROUPS = 5
 
@@ -158,10 +157,10 @@ class HierarchicalFit(CountsFit):
         # With the groups integrated out this is a mixture of one, which needs no compiling.
         return self.model.as_mixture(table, rng)
 
-    @cached_property
-    def loo(self) -> Score | None:
-        """A posterior's log probability of each group given the others, by PSIS."""
-        return None if self.is_point else psis_loo(self._densities, self.table, len(self.alphas))
+    def reweighted(self, fold_of: Ints | None) -> Score | None:
+        return (
+            None if self.is_point else psis(self._densities, self.table, len(self.alphas), fold_of)
+        )
 
     def _densities(self, table: Table, count: int) -> Iterator[Floats]:
         chosen = np.linspace(0, len(self.alphas) - 1, count).round().astype(int)

@@ -1,5 +1,6 @@
 """What every fitted mixture can do: assign, score and draw rows, and describe itself."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -114,13 +115,29 @@ class MixtureFit(Fit):
         `new` is matched to the fit by column name and defaults to the fitted rows. A DataFrame
         gives a DataFrame, a Dask array a Dask array, and anything else an array.
         """
+        memberships = self._memberships if self._is_fitted(new) else self._new_memberships
         return self._by_row(
-            new, lambda rows: self._memberships(rows).T, pd.RangeIndex(self.k, name="component")
+            new, lambda rows: memberships(rows).T, pd.RangeIndex(self.k, name="component")
         )
 
     def predict(self, new: Any = None) -> Any:
         """Return each row's most probable component, (rows,)."""
-        return self._by_row(new, lambda rows: self._memberships(rows).argmax(axis=0), "component")
+        memberships = self._memberships if self._is_fitted(new) else self._new_memberships
+        return self._by_row(new, lambda rows: memberships(rows).argmax(axis=0), "component")
+
+    def _is_fitted(self, new: Any) -> bool:
+        """A posterior has seen the fitted rows already, and must not count them again."""
+        if new is None or self.is_point:
+            return True
+        size = getattr(new, "n_rows", None) or (np.shape(new) or (0,))[0]
+        if is_dask(new) or size != self.table.n_rows:
+            return False
+        with warnings.catch_warnings(action="ignore"):  # the caller's own match will warn
+            values = match(new, self.table).values
+        return (
+            values.shape == self.table.values.shape
+            and abs(values - self.table.values).max() < 1e-12
+        )
 
     def score_samples(self, new: Any = None) -> Any:
         return self._by_row(new, self._log_density, "log_density")
@@ -196,13 +213,11 @@ class MixtureFit(Fit):
     def _memberships(self, rows: Likelihood) -> Any:
         return sum(memberships for _, memberships in self.evaluate(rows)) / len(self.mixtures)
 
+    def _new_memberships(self, rows: Likelihood) -> Floats:
+        return self._memberships(rows)
+
     def _log_density(self, rows: Likelihood) -> Floats:
-        passes = self.evaluate(rows)
-        top, total = next(passes)[0], np.ones(len(rows.rows))
-        for density, _ in passes:
-            higher = np.maximum(top, density)
-            top, total = higher, total * np.exp(top - higher) + np.exp(density - higher)
-        return top if len(self.mixtures) == 1 else top + np.log(total / len(self.mixtures))
+        return rows.densities(self.mixtures[0])
 
     def _by_row(self, new: Any, compute: Callable[[Likelihood], Any], names: Any) -> Any:
         if is_dask(new):

@@ -82,7 +82,7 @@ class PointFit(MixtureFit):
 
     @property
     def starts_at_optimum(self) -> int:
-        """How many starts reached this optimum by themselves; 0 if split-and-merge found it."""
+        """How many starts led to this optimum: the winner, and those that got there unaided."""
         return self.estimate.reached
 
     @property
@@ -113,11 +113,12 @@ class PointFit(MixtureFit):
     def laplace(self) -> float:
         """Minus the log evidence under the model's prior, at the mode nearest this fit."""
         self._criterion_likelihood()
-        rows = Likelihood.of(self.family, self.table)
-        statistics = self.estimator.objective(rows).expect(self.estimate.state[None])[1][0]
-        mode = self.estimator.mode_near(rows, statistics)
-        objective = self.estimator.objective(rows, "map")
-        return np.inf if mode.collapsed else criteria.laplace(objective, mode)
+        if "laplace" in self.estimate.details:  # of a Dask array, whose rows are not kept
+            return self.estimate.details["laplace"]
+        likelihood = Likelihood.of(self.family, self.table)
+        return self.estimator.laplace(
+            likelihood, self.estimate.state, self.model.weight_concentration
+        )
 
     def _criterion_likelihood(self) -> float:
         if self.method == "variational":
@@ -178,9 +179,7 @@ class PointFit(MixtureFit):
             return "Collapsed." if self.collapsed else "NOT converged.", ""
         score = f"k = {self.k}" if self.method == "variational" else f"BIC {self.bic:.2f}"
         text = f"Converged, with log-likelihood {self.log_likelihood:.2f} and {score}."
-        if not self.starts_at_optimum:
-            return text, f"Split-and-merge improved on all {self.starts} starts."
-        reached = f"{self.starts_at_optimum} of {self.starts} starts reached this optimum."
+        reached = f"{self.starts_at_optimum} of {self.starts} starts led to this optimum."
         return text, reached if self.starts > 1 else ""
 
     def failures(self) -> list[str]:

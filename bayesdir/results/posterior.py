@@ -9,25 +9,28 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
-from bayesdir.arrays import Floats, Seed
+from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.errors import DataError
 from bayesdir.families import Likelihood
 from bayesdir.families.base import Parameters
 from bayesdir.mcmc.draws import REFIT, FreeVariables
+from bayesdir.mcmc.labels import pick
+from bayesdir.mcmc.state import Target
 from bayesdir.results.arviz_groups import mixture_groups
 from bayesdir.results.mixture import MixtureFit
+from bayesdir.results.predictive import Predictive, averaged
 from bayesdir.results.quantities import labels_of, quantities
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits
 from bayesdir.workflow import diagnostics
 from bayesdir.workflow.findings import Plot, Sections
-from bayesdir.workflow.scores import Score, psis_loo
+from bayesdir.workflow.scores import Score, averaging_error, psis
 
 _FEWEST_RANKED_DRAWS = 20
 EXTENDED = "PyMC on an extended model"
-_PROBE_ROWS = 4
+_PROBE_ROWS, _FEW_ROWS = 4, 5000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -70,8 +73,11 @@ class Posterior(MixtureFit):
         return [*super().notes, f"{why}: {', '.join(unjudged)}."]
 
     def thinned(self, count: int) -> Floats:
-        flat = self.draws.reshape(-1, *self.draws.shape[2:])
-        return flat[np.linspace(0, len(flat) - 1, min(count, len(flat))).round().astype(int)]
+        return self.draws.reshape(-1, *self.draws.shape[2:])[self._evenly(count)]
+
+    def _evenly(self, count: int) -> Ints:
+        total = self.draws[..., 0, 0].size
+        return np.linspace(0, total - 1, min(count, total)).round().astype(int)
 
     @property
     def traits(self) -> tuple[str, str, str]:
@@ -167,7 +173,53 @@ class Posterior(MixtureFit):
     @cached_property
     def loo(self) -> Score:
         """Each row's leave-one-out log density by PSIS, with its Pareto k."""
-        return psis_loo(self._densities, self.table, self.draws[..., 0, 0].size)
+        return psis(self._densities, self.table, self.draws[..., 0, 0].size)
+
+    def reweighted(self, fold_of: Ints | None) -> Score:
+        count = self.draws[..., 0, 0].size
+        score = self.loo if fold_of is None else psis(self._densities, self.table, count, fold_of)
+        # No weights can make a learned tree forget a row.
+        return replace(score, unreliable=score.unreliable | (self.family.search_cost > 0))
+
+    def score_with_error(self, table: Table) -> tuple[Floats, float]:
+        exact = self._predictive is not None and self._predictive.is_exact
+        error = 0.0 if exact else averaging_error(self._densities, table, len(self.mixtures))
+        return np.asarray(self.score_samples(table)), error
+
+    def label_draws(self) -> Iterator[Ints]:
+        """Yield the fitted rows' labels under each of `mixtures`."""
+        rng = np.random.default_rng(0)
+        for _, memberships in self.evaluate(self.prepare(self.table)):
+            yield pick(memberships, rng.random(self.table.n_rows))
+
+    def _places(self) -> tuple[Ints, int]:
+        """Return the column of `_joint` that each component of `mixtures` counts towards."""
+        return np.tile(np.arange(self.k), (len(self.mixtures), 1)), self.k
+
+    @property
+    def _needs_labels(self) -> bool:
+        """With many rows for each parameter, draws average a finite mixture well enough."""
+        few = self.table.n_rows <= max(_FEW_ROWS, 20 * self.mixtures[0].size)
+        return self.family.conjugate and few
+
+    @cached_property
+    def _predictive(self) -> Predictive | None:
+        if self.extended or not self._needs_labels:
+            return None
+        weights = self.model.weight_prior(self.family, self.table)
+        drawn = self.statistics.get("concentration", weights.concentration) + np.zeros(
+            self.draws.shape[:2]
+        )
+        concentrations = drawn.ravel()[self._evenly(len(self.mixtures))]
+        target = Target(self.prepare(self.table), weights)
+        return Predictive.of(
+            target, self.mixtures, concentrations, self.label_draws(), *self._places()
+        )
+
+    def _joint(self, rows: Likelihood) -> Floats:
+        if self._predictive is None:
+            return averaged(rows, self.mixtures, *self._places())[0]
+        return self._predictive.joint(rows)
 
     def _densities(self, table: Table, count: int) -> Iterator[Floats]:
         return (density for density, _ in self.evaluate(self.prepare(table), self.thinned(count)))
@@ -180,10 +232,16 @@ class Posterior(MixtureFit):
             limits.check_cells(len(rows.rows) * len(self.mixtures))
             densities = np.exp([density for density, _ in self.evaluate(rows)])
             ends = np.quantile(densities, [(1 - probability) / 2, (1 + probability) / 2], axis=0)
-            return np.column_stack([densities.mean(axis=0), *ends])
+            return np.column_stack([np.exp(self._log_density(rows)), *ends])
 
         names = ["density", "lower", "upper"]
         return pd.DataFrame(self._by_row(new, band, names), columns=names)
+
+    def _log_density(self, rows: Likelihood) -> Floats:
+        return logsumexp(self._joint(rows), axis=0)
+
+    def _new_memberships(self, rows: Likelihood) -> Floats:
+        return softmax(np.maximum(self._joint(rows)[: self.k], -1e300), axis=0)
 
     def _label_free(self) -> Parameters:
         """Quantities, (chain, draw), that no permutation of the components changes."""
@@ -226,13 +284,13 @@ class Posterior(MixtureFit):
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
-        """R-hat, bulk ESS and a status for each parameter and for label-free quantities."""
+        """R-hat, bulk and tail ESS and a status for each parameter and for label-free quantities."""
         free = self._label_free()
         table = diagnostics.diagnose(*self._columns(free | self._diagnosed()))
         return table.assign(label_free=np.arange(len(table)) < len(free))
 
     def summary(self, probability: float = 0.9) -> pd.DataFrame:
-        """Return each parameter's mean, sd, equal-tailed interval, MCSE, R-hat and bulk ESS."""
+        """Return each parameter's mean, sd, equal-tailed interval, MCSE, R-hat and ESS."""
         named = self._quantities | self._diagnosed()
         return diagnostics.describe(*self._columns(named), probability, self.diagnostics)
 

@@ -1,5 +1,6 @@
 """A Dirichlet process mixture fitted by MCMC."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -7,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.errors import DataError
 from bayesdir.families import Likelihood
 from bayesdir.families.base import Parameters
-from bayesdir.mcmc.labels import pick
 from bayesdir.results.posterior import Posterior
 from bayesdir.results.quantities import quantities
 from bayesdir.workflow import diagnostics, partitions
@@ -57,12 +58,9 @@ class DPPosterior(Posterior):
 
     @cached_property
     def _summary(self) -> _Summary:
-        rng, drawn, likeliest = np.random.default_rng(0), [], []
-        for index, (_, memberships) in enumerate(self.evaluate(self.prepare(self.table))):
-            drawn.append(pick(memberships, rng.random(self.table.n_rows)).astype(np.int16))
-            if index % 16 == 0:
-                likeliest.append(memberships.argmax(axis=0))
-        labels: Any = np.array(drawn)
+        labels: Any = np.array([each.astype(np.int16) for each in super().label_draws()])
+        passes = self.evaluate(self.prepare(self.table), self.mixtures[::16])
+        likeliest = [memberships.argmax(axis=0) for _, memberships in passes]
         partition = partitions.summarize(labels, np.array(likeliest))
         shape = self.truncation, int(partition.max()) + 1
         overlaps = np.array([partitions.contingency(draw, partition, shape) for draw in labels])
@@ -76,9 +74,12 @@ class DPPosterior(Posterior):
 
     def partition(self) -> pd.DataFrame:
         """Return each fitted row's summary cluster, and the probability that it lies elsewhere."""
-        cluster = self._summary.partition
-        stays = self._by_cluster(self.prepare(self.table))[cluster, np.arange(len(cluster))]
-        columns = {"cluster": cluster, "uncertainty": np.clip(1 - stays, 0, 1)}
+        labels, cluster, overlaps, _ = self._summary
+        elsewhere = sum(
+            own != sticks[cluster]
+            for own, sticks in zip(labels, overlaps.argmax(axis=1), strict=True)
+        )
+        columns = {"cluster": cluster, "uncertainty": elsewhere / len(labels)}
         return pd.DataFrame(columns, index=self.table.row_names)
 
     def coclustering(self, rows: ArrayLike | None = None) -> pd.DataFrame:
@@ -98,26 +99,26 @@ class DPPosterior(Posterior):
 
     def predict_novelty(self, new: Any) -> Any:
         """Return the probability that each new row opens a cluster that no fitted row is in."""
-        return self._by_row(new, lambda rows: self._by_cluster(rows)[-1], "novelty")
+        return self._by_row(new, lambda rows: softmax(self._joint(rows), axis=0)[-1], "novelty")
 
-    def _by_cluster(self, rows: Likelihood) -> Floats:
-        """Return memberships (clusters + 1, rows); the last is for sticks without fitted rows.
+    _needs_labels = True
 
-        In each draw a stick stands for the summary cluster that it shares most rows with.
-        """
+    def label_draws(self) -> Iterator[Ints]:
+        return (labels.astype(np.int64) for labels in self._summary.labels)
+
+    def _places(self) -> tuple[Ints, int]:
+        """A stick stands for the summary cluster that it shares most rows with; the last is new."""
         overlaps = self._summary.overlaps
-        clusters = np.where(overlaps.any(axis=2), overlaps.argmax(axis=2), overlaps.shape[2])
-        total, marks = (
-            np.zeros((overlaps.shape[2] + 1, len(rows.rows))),
-            np.eye(overlaps.shape[2] + 1),
-        )
-        for stands_for, (_, memberships) in zip(clusters, self.evaluate(rows), strict=True):
-            total += marks[:, stands_for] @ memberships
-        return total / len(clusters)
+        new = overlaps.shape[2]
+        return np.where(overlaps.any(axis=2), overlaps.argmax(axis=2), new), new + 1
 
     def _memberships(self, rows: Likelihood) -> Floats:
-        known = self._by_cluster(rows)[:-1] + 1e-300 * self.weights[:, None]
-        return known / known.sum(axis=0)
+        places, width = self._places()
+        total, marks = np.zeros((width - 1, len(rows.rows))), np.eye(width - 1, width)
+        for own, (_, memberships) in zip(places, self.evaluate(rows), strict=True):
+            total += marks[:, own] @ memberships
+        total += 1e-300 * self.weights[:, None]
+        return total / total.sum(axis=0)
 
     @cached_property
     def component_draws(self) -> Floats:

@@ -16,6 +16,7 @@ from bayesdir.families import Likelihood
 from bayesdir.models.mixture import Mixture
 from bayesdir.seeds import generator
 from bayesdir.selection.search import Selection, criteria_of
+from bayesdir.workflow.validation import check_weights
 
 
 def bouguila(
@@ -45,6 +46,7 @@ def bouguila(
         raise DataError(f"criterion must be aic, bic, mdl or laplace, not {criterion!r}.")
     began, model = time.perf_counter(), Mixture(max_k, "dirichlet", zeros=zeros)
     table = model.validate(data, sample_weight)
+    check_weights(table)
     family = model.choice.bind(table)
     model.weight_prior(family, table)
     if "presence" in family.dims:

@@ -16,7 +16,7 @@ from bayesdir.models.mixture import Mixture
 from bayesdir.progress import progress_bar
 from bayesdir.results.point import PointFit
 from bayesdir.workflow.findings import Grid, Judgement, Plot, Reported, Sections
-from bayesdir.workflow.validation import assign_folds, cross_validate
+from bayesdir.workflow.validation import Folds, check_weights, cross_validate
 from bayesdir.workflow.wording import joined
 
 CRITERIA = ("aic", "bic", "mdl", "laplace", "cv")
@@ -179,6 +179,7 @@ def select_k(
         raise DataError(f"criterion must be one of {', '.join(CRITERIA)}; cv needs folds.")
     first = Mixture(1, family, **settings)
     table = first.validate(data, sample_weight)
+    check_weights(table)
     bound = first.choice.bind(table)
     if ks is not None and not isinstance(ks, Iterable):
         raise DataError(f"ks must list the numbers of components, such as range(1, 9), not {ks!r}.")
@@ -187,7 +188,7 @@ def select_k(
     if not models:
         raise DataError("ks is empty. List the numbers of components, such as range(1, 9).")
     models[max(models)].weight_prior(bound, table)  # refuses too large a k before any is fitted
-    fold_of = None if folds is None else assign_folds(table.n_rows, folds, seed)
+    fold_of = None if folds is None else Folds.deal(table, folds, seed)
 
     fits: dict[int, PointFit] = {}
     rows: list[dict[str, Any]] = []

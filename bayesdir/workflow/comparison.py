@@ -1,5 +1,6 @@
 """Several fits of the same rows, side by side."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -10,13 +11,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from bayesdir.arrays import Floats, Ints, Seed
+from bayesdir.arrays import Floats, Seed
 from bayesdir.errors import DataError, warn
 from bayesdir.workflow.findings import Grade, Grid, Judgement, Plot, Reported, Sections
 from bayesdir.workflow.fit import Fit
 from bayesdir.workflow.partitions import adjusted_rand_index, contingency
 from bayesdir.workflow.scores import Score
-from bayesdir.workflow.validation import assign_folds, cross_validate, leave_one_out
+from bayesdir.workflow.validation import Folds, check_weights, held_out_scores
 from bayesdir.workflow.wording import joined
 
 _SAME_LABEL, _INSIDE = 0.9, 0.8  # the shares from which EM and MCMC are said to agree
@@ -30,7 +31,8 @@ class Comparison(Reported):
     Attributes
     ----------
     scores : each fit's out-of-sample log density `elpd` and its `se`, best first; the difference
-        from the best and its error `dse`; how it was scored; and the `seconds` that the fit took
+        from the best and its error `dse`, which includes the Monte Carlo errors `mcse`; how it
+        was scored; and the `seconds` that the fit took
     agreement : for each pair of fits, the adjusted Rand index of their partitions, the share of
         rows with matching labels, and the mean absolute gap between their log densities
     parameters : the maximum-likelihood (`em`) and MAP estimates with their errors, beside the
@@ -99,7 +101,7 @@ class Comparison(Reported):
 
     def _on_scores(self) -> list[str]:
         best, *others = self.scores.index
-        if not others or self.scores["elpd"].isna().any():
+        if not others or self.scores["elpd"].isna().any() or self.scores["high_pareto_k"].any():
             return []
         gap, error = self.scores.loc[others[0], ["elpd_diff", "dse"]]
         clear = "" if -gap > max(2 * error, 4) else ", which is no clear lead"
@@ -122,15 +124,10 @@ class Comparison(Reported):
             agree &= self._inside.sum() >= _INSIDE * len(self._inside)
             grade: Grade = "pass" if agree else "caution"
             found.append(Judgement("Agreement", grade, text, concern="the fits differ"))
-        doubtful = scores[(scores["scored_by"] == "PSIS-LOO") & (scores["high_pareto_k"] > 0)]
-        grounds = bool(len(doubtful)) * (
-            f"The score of {joined([*doubtful.index] or [''])} is optimistic: Pareto k is high for "
-            f"{doubtful['high_pareto_k'].max()} of the rows. bd.compare samples without those."
-        )
-        grade, concern = "caution" if grounds else "pass", "a predictive score is optimistic"
-        return found + [
-            Judgement("Prediction", grade, t, grounds, concern) for t in self._on_scores()
-        ]
+        for name, rows in scores["high_pareto_k"][scores["high_pareto_k"] > 0].items():
+            grounds, concern = f"{name}: {_optimistic(rows)}", "a predictive score is optimistic"
+            found.append(Judgement("Prediction", "caution", "Not ranked.", grounds, concern))
+        return found + [Judgement("Prediction", "pass", text) for text in self._on_scores()]
 
     def sections(self) -> Sections:
         scores = self.scores.rename_axis("fit").rename(columns={"se": "elpd_se"})
@@ -151,9 +148,10 @@ def compare(
 ) -> Comparison:
     """Set fits of the same rows side by side: estimates, partitions and predictive scores.
 
-    Takes the fits, a list of them, or a dict that names them. A point fit is scored by K-fold
-    cross-validation and a posterior by PSIS-LOO. Rows whose Pareto k exceeds 0.7 are scored by
-    sampling again without them, unless `refit` is false. A collapsed fit is never ranked.
+    Takes the fits, a list of them, or a dict that names them. All are scored alike: posteriors
+    among themselves by leave-one-out, and otherwise all on the same `folds`. A posterior's draws
+    are reweighted by PSIS, and where that is unreliable it is sampled again without the rows,
+    unless `refit` is false. A collapsed fit is never ranked.
 
     >>> import bayesdir as bd
     >>> faithful = bd.datasets.load("old_faithful")
@@ -169,8 +167,11 @@ def compare(
         zip(map(str, given) if isinstance(given, Mapping) else _names(listed), listed, strict=True)
     )
 
-    fold_of = assign_folds(listed[0].table.n_rows, folds, seed)
-    scores = {name: _score(name, fit, fold_of, refit, seed) for name, fit in named.items()}
+    check_weights(table := listed[0].table)
+    found = held_out_scores(listed, Folds.deal(table, folds, seed), refit, seed)
+    for name, score in (scores := dict(zip(named, found, strict=True))).items():
+        if score.unreliable_rows:
+            warn(f"{name}: {_optimistic(score.unreliable_rows)}")
     density = {name: np.asarray(fit.score_samples()) for name, fit in named.items()}
     return Comparison(
         named,
@@ -179,6 +180,13 @@ def compare(
         _parameters(listed, probability),
         pd.DataFrame(density, index=listed[0].table.row_names),
         probability,
+    )
+
+
+def _optimistic(rows: int) -> str:
+    return (
+        f"reweighting cannot hold out {rows:,} of the rows (a high Pareto k, or a learned tree), "
+        "so its score is optimistic. bd.compare with refit=True samples without them, if it can."
     )
 
 
@@ -214,18 +222,6 @@ def _names(fits: list[Fit]) -> list[str]:
     ]
 
 
-def _score(name: str, fit: Fit, fold_of: Ints, refit: bool, seed: Seed) -> Score:
-    if (loo := fit.loo) is None:
-        return cross_validate(fit, fold_of, seed)
-    score = leave_one_out(fit, loo, fold_of, seed) if refit else loo
-    if score.unreliable_rows and score is loo:
-        warn(
-            f"{name}: Pareto k exceeds 0.7 for {score.unreliable_rows} rows, so its PSIS-LOO score "
-            "is optimistic. refit=True scores those rows by sampling without them."
-        )
-    return score
-
-
 def _rank(fits: dict[str, Fit], scores: dict[str, Score]) -> pd.DataFrame:
     order = sorted(scores, key=lambda name: np.nan_to_num(-scores[name].elpd, nan=np.inf))
     best, rows = scores[order[0]], {}
@@ -236,7 +232,8 @@ def _rank(fits: dict[str, Fit], scores: dict[str, Score]) -> pd.DataFrame:
             "elpd": score.elpd,
             "se": score.se,
             "elpd_diff": difference,
-            "dse": error,
+            "dse": 0.0 if score is best else math.hypot(error, score.mcse, best.mcse),
+            "mcse": score.mcse,
             "scored_by": score.method,
             "high_pareto_k": score.unreliable_rows,
             "seconds": fits[name].seconds,

@@ -10,17 +10,18 @@ from bayesdir.errors import DataError
 from bayesdir.tables.wording import counted
 from bayesdir.workflow.findings import Grid
 
-R_HAT_LIMIT, ESS_LIMIT = 1.01, 400
+R_HAT_LIMIT, ESS_LIMIT = 1.01, 400  # as in Vehtari et al. (2021)
+_TAILS = (0.05, 0.11)  # theirs, and that of ArviZ's summary
 
 
 def diagnose(draws: Floats, names: Any) -> pd.DataFrame:
-    """Return R-hat, bulk ESS and a status for each column of draws (chain, draw, quantity).
+    """Return R-hat, both ESS and a status for each column of draws (chain, draw, quantity).
 
     The status is "ok", "poor" or "constant". A constant has no R-hat and is no evidence either way.
     """
     from arviz_stats.base import array_stats
 
-    r_hat, ess = np.full((2, len(names)), np.nan)
+    r_hat, ess, tail = np.full((3, len(names)), np.nan)
     draws = np.asarray(draws, dtype=float)
     constant = np.ptp(draws, axis=(0, 1)) == 0
     if draws.shape[1] >= 4 and not constant.all():
@@ -28,12 +29,16 @@ def diagnose(draws: Floats, names: Any) -> pd.DataFrame:
         varying /= np.ptp(varying, axis=(1, 2), keepdims=True)  # ArviZ takes 1e-15 for constant
         with np.errstate(all="ignore"):
             ess[~constant] = array_stats.ess(varying, method="bulk")
+            tails = (array_stats.ess(varying, method="tail", prob=each) for each in _TAILS)
+            tail[~constant] = np.fmin(*tails)
             if len(draws) > 1:
                 r_hat[~constant] = array_stats.rhat(varying, method="rank")
     r_hat[r_hat > 1e9] = np.inf  # each chain is constant, and the rest is rounding
-    good = (r_hat <= R_HAT_LIMIT) & (ess >= ESS_LIMIT)
+    good = (r_hat <= R_HAT_LIMIT) & (np.fmin(ess, tail) >= ESS_LIMIT) & ~np.isnan(ess)
     status = np.where(constant, "constant", np.where(good, "ok", "poor"))
-    return pd.DataFrame({"r_hat": r_hat, "ess_bulk": ess, "status": status}, index=names)
+    return pd.DataFrame(
+        {"r_hat": r_hat, "ess_bulk": ess, "ess_tail": tail, "status": status}, index=names
+    )
 
 
 def describe(draws: Floats, names: Any, probability: float, diagnosed: Any = None) -> pd.DataFrame:
@@ -48,7 +53,7 @@ def describe(draws: Floats, names: Any, probability: float, diagnosed: Any = Non
         mcse[varying] = array_stats.mcse(columns, method="mean") if draws.shape[1] >= 4 else np.nan
     moments = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1))}
     table = pd.DataFrame(moments | {"lower": lower, "upper": upper, "mcse": mcse}, index=names)
-    return table if diagnosed is None else table.join(diagnosed[["r_hat", "ess_bulk"]])
+    return table if diagnosed is None else table.join(diagnosed[["r_hat", "ess_bulk", "ess_tail"]])
 
 
 def check_probability(probability: float) -> None:
@@ -83,8 +88,9 @@ def _unsettled(table: pd.DataFrame, chains: int) -> list[str]:
     misses = []
     if (r_hat := poor["r_hat"].max()) > R_HAT_LIMIT:
         misses.append(f"R-hat is {r_hat:.4f} for {worst}, above {R_HAT_LIMIT}")
-    if (ess := poor["ess_bulk"].min()) < ESS_LIMIT:
-        misses.append(f"ESS is {int(ess)} for {poor['ess_bulk'].idxmin()}, below {ESS_LIMIT}")
+    for name, ess in (("ESS", poor["ess_bulk"]), ("tail ESS", poor["ess_tail"])):
+        if ess.min() < ESS_LIMIT:
+            misses.append(f"{name} is {int(ess.min())} for {ess.idxmin()}, below {ESS_LIMIT}")
     facts = f"{len(poor)} of {len(table)} quantities have not settled: {'; '.join(misses)}."
     if free.empty and r_hat > 1.05:
         return [
@@ -94,9 +100,14 @@ def _unsettled(table: pd.DataFrame, chains: int) -> list[str]:
     return [f"{facts} Ask for more draws."]
 
 
+def smallest_ess(table: pd.DataFrame) -> float:
+    """Return the least effective sample size, in the bulk or the tails."""
+    return float(table[["ess_bulk", "ess_tail"]].min(axis=None))
+
+
 def outcome(table: pd.DataFrame, converged: bool) -> tuple[str, str]:
     """Say how the chains went, and on what grounds."""
-    free, r_hat, ess = table[table["label_free"]], table["r_hat"].max(), table["ess_bulk"].min()
+    free, r_hat, ess = table[table["label_free"]], table["r_hat"].max(), smallest_ess(table)
     if converged:
         return (
             f"Converged, with R-hat at most {r_hat:.3f} and at least {ess:,.0f} effective draws.",
@@ -120,5 +131,6 @@ def methods(sampler: str, chains: int, draws: int) -> list[str]:
     return [
         f"The posterior was sampled with {sampler}, in {counted(chains, 'chain')} of {draws:,} "
         f"draws after tuning. Convergence required a rank R-hat of at most {R_HAT_LIMIT} "
-        f"and a bulk effective sample size of at least {ESS_LIMIT}. Intervals are equal-tailed."
+        f"and bulk and tail effective sample sizes of at least {ESS_LIMIT}.",
+        "Intervals are equal-tailed.",
     ]

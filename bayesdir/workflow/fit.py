@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesdir.arrays import Seed
+from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.errors import warn
 from bayesdir.tables import Table
 from bayesdir.tables.wording import counted
@@ -84,10 +84,13 @@ class Fit(Reported):
     def refit(self, table: Table, rng: np.random.Generator) -> "Fit":
         """Fit the same law to other rows, quickly and without warnings, or raise `DataError`."""
 
-    @property
-    def loo(self) -> Score | None:
-        """Each row's leave-one-out log density, where that needs no refits."""
+    def reweighted(self, fold_of: Ints | None) -> Score | None:
+        """Score each row as if it, or its fold, had been left out, where that needs no refits."""
         return None
+
+    def score_with_error(self, table: Table) -> tuple[Floats, float]:
+        """Return some rows' log predictive densities, and the Monte Carlo error of their sum."""
+        return np.asarray(self.score_samples(table)), 0.0
 
     @abstractmethod
     def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:

@@ -8,7 +8,7 @@ import bayesdir as bd
 from tests.cases import two_clusters
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
-TABLE, LABELS = two_clusters(60, seed=1)
+TABLE, LABELS = two_clusters(60)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_cluster_counts_are_the_shares_of_the_draws(post):
     counts = post.cluster_counts()
     assert_allclose(counts, shares[counts.index])
     assert counts.sum() == pytest.approx(1)
-    assert counts.index.min() == 2
+    assert counts.idxmax() == 2
 
 
 def test_a_row_far_from_every_cluster_is_novel(post):

@@ -5,15 +5,15 @@ import pytest
 from scipy import integrate, stats
 
 import bayesdir as bd
-from bayesdir.workflow.validation import assign_folds
+from bayesdir.tables import validate
+from bayesdir.workflow.validation import Folds
 from benchmarks.workloads import mix
 
 
 def test_every_criterion_is_in_the_table_and_finds_clear_clusters():
     result = bd.select_k(mix(600, 10, 3)[0], range(1, 5))
     assert {"aic", "bic", "mdl", "laplace", "cv"} <= set(result.table.columns)
-    assert {result.choices[name] for name in ("bic", "laplace", "cv")} == {3}
-    assert min(result.choices.values()) == 3  # AIC and MDL may add a chance cluster
+    assert {result.choices[name] for name in ("bic", "mdl", "laplace", "cv")} == {3}
     assert result.best is result.fits[3]
 
 
@@ -29,7 +29,8 @@ def test_the_default_range_goes_on_while_the_largest_wins():
 
 
 def test_cross_validation_matches_refitting_by_hand():
-    x, fold_of = mix(60, 3, 1)[0], assign_folds(60, 5, 0)
+    x = mix(60, 3, 1)[0]
+    fold_of = Folds.deal(validate(x), 5, 0).of_row
     expected = 0
     for fold in range(5):
         alpha = bd.Dirichlet.fit(x[fold_of != fold]).alpha
