@@ -26,6 +26,9 @@ def _without(*cells):
 
 SOME_ZEROS = _without((0, 1), (1, 3), (2, 1), (2, 3))
 ZEROS_ANYWHERE = _without((0, 0), (1, 1), (2, 2), (3, 3), (4, 0), (4, 1), (4, 3))
+COARSE = np.repeat(
+    [[0.8, 0, 0.2], [0.85, 0.05, 0.1], [0.9, 0, 0.1], [0.75, 0.1, 0.15], [1, 0, 0]], 4, axis=0
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Case:
     name: str
     data: Any
     prior: Any = None
-    zeros: str = "absent"
+    zeros: str = "auto"
     tree: Any = None
 
     @property
@@ -62,15 +65,17 @@ class Case:
 
     def reference(self, theta):
         """Return the log density of each row under each component, (components, rows)."""
-        values = self.table.dense()
-        if self.zeros == "rounded":
-            filled = (values == 0) * 0.65 * np.where(values > 0, values, 1).min(axis=0)
-            values = values * (1 - filled.sum(axis=1, keepdims=True)) + filled
+        points = self.family.recording.points(self.table)
+        values = self.table.dense() if points is None else points.values
         named, density = self.family.parameters(theta), _DENSITIES[self.name]
         if "tree" in self.name:
             density = partial(density, self.family.tree)
         components = [{name: value[j] for name, value in named.items()} for j in range(len(theta))]
-        return np.array([[density(row, **own) for row in values] for own in components])
+        logs = np.array([[density(row, **own) for row in values] for own in components])
+        if points is None:
+            return logs
+        by_cell = np.logaddexp.reduceat(logs + points.log_weights, points.starts[:-1], axis=1)
+        return by_cell[:, points.cells]
 
 
 def _dirichlet(x, alpha, presence=1.0):
@@ -128,6 +133,7 @@ CASES = {
     "some_zeros": Case("dirichlet", SOME_ZEROS),
     "zeros_anywhere": Case("dirichlet", ZEROS_ANYWHERE),
     "rounded": Case("dirichlet", SOME_ZEROS, zeros="rounded"),
+    "coarse": Case("dirichlet", COARSE, zeros="rounded"),
     "generalized": Case("generalized_dirichlet", SHARES),
     "generalized_mean_precision": Case(
         "generalized_dirichlet", SOME_ZEROS, bd.MeanPrecisionPrior([[1, 3], [2, 2], [4, 1]]),

@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from bayesdir.arrays import Bools, Floats
 from bayesdir.errors import DataError
+from bayesdir.families.rounding import Recording
 from bayesdir.families.rows import Rows
 from bayesdir.special.differences import jacobian
 from bayesdir.special.newton import Derivatives
@@ -47,6 +49,7 @@ class Family(ABC):
     default_estimate: ClassVar[str] = "ml"
     tree: Any = None  # of the parts, where the family has one
     refinable: bool = False  # whether `refined` may give a better shape
+    recording: Recording = Recording()  # how the rows were rounded; `prepare` need not know
     prior: Any
     size: int
     fewest_rows: float = 2.5  # a component with less weight cannot be estimated
@@ -68,11 +71,26 @@ class Family(ABC):
 
     @classmethod
     def bind(cls, table: Table, prior: Any = None, **options: Any) -> "Family":
-        """Return the family for a table. One that takes options, such as `zeros`, overrides it."""
+        """Return the family for a table. One that takes options, such as `tree`, overrides it."""
         if options:
             name, value = next(iter(options.items()))
             raise DataError(f"The {cls.name} family does not take {name}={value!r}.")
         return cls(table, prior)
+
+    @classmethod
+    def bind_recorded(
+        cls, table: Table, prior: Any = None, recording: Recording = recording, **options: Any
+    ) -> "Family":
+        """Return the family for a table that was recorded so. It meets no censored zero."""
+        filled = replace(table, values=recording.filled(table.values, table.detection_limits))
+        family = cls.bind(filled, prior, **options)
+        family.recording = recording
+        return family
+
+    @classmethod
+    def is_continuous(cls) -> bool:
+        """Say whether rows have a density, so that a recorded number stands for an interval."""
+        return cls.kind == "proportions"
 
     def carried(self) -> dict[str, Any]:
         """Return the options that make `bind` give this family again, whatever the defaults."""
@@ -108,8 +126,16 @@ class Family(ABC):
         return None
 
     def observed(self, values: Values) -> Values:
-        """Return the values as the likelihood sees them."""
-        return values
+        """Return the values with a typical share in the place of each censored zero."""
+        return self.recording.filled(values)
+
+    def seen(self, table: Table) -> Values:
+        """Return a table's `observed` values, minding the limits of its own cells."""
+        return self.observed(self.recording.filled(table.values, table.detection_limits))
+
+    def as_recorded(self, values: Floats, like: Table) -> Floats:
+        """Round and censor drawn rows as those of `like` were, and return them as `seen` would."""
+        return self.recording.record(values, like)
 
     def embed(self, values: Values) -> Values:
         """Place rows where Euclidean distance suits the family: by default, root shares."""

@@ -13,6 +13,7 @@ from bayesdir.families.dirichlet_tree_multinomial import DirichletTreeMultinomia
 from bayesdir.families.generalized_dirichlet import GeneralizedDirichletFamily
 from bayesdir.families.multinomial import MultinomialFamily
 from bayesdir.families.normal import NormalFamily
+from bayesdir.families.rounding import Recording
 from bayesdir.families.zero_adjusted import ZeroAdjustedFamily
 from bayesdir.tables import Kind, Table
 
@@ -37,17 +38,17 @@ class FamilyChoice:
 
     family: str | type[Family] = "auto"
     prior: Any = None
-    zeros: str = "absent"
+    zeros: str = "auto"
     detection_limit: ArrayLike | None = None
     tree: Any = None
 
     def __post_init__(self) -> None:
         if self.family != "auto" and self.named not in descendants(Family):
             raise DataError(f"There is no family {self.family!r}; use auto, {', '.join(FAMILIES)}.")
-        if self.zeros not in ("absent", "rounded"):
-            raise DataError(f"zeros must be 'absent' or 'rounded', not {self.zeros!r}.")
-        if self.detection_limit is not None and self.zeros != "rounded":
-            raise DataError("A detection limit applies only with zeros='rounded'.")
+        if self.zeros not in ("auto", "absent", "rounded"):
+            raise DataError(f"zeros must be 'auto', 'absent' or 'rounded', not {self.zeros!r}.")
+        if self.detection_limit is not None and self.zeros == "absent":
+            raise DataError("A detection limit applies only to rounded zeros, not to absent ones.")
 
     @property
     def named(self) -> Any:
@@ -66,10 +67,15 @@ class FamilyChoice:
         suitable = [each for each in FAMILIES.values() if each.kind == table.kind]
         with_tree = [each for each in suitable if self.tree is not None and "tree" in each.name]
         family = self.named or (with_tree or suitable)[0]
-        options = {"detection_limit": self.detection_limit, "tree": self.tree}
-        if self.zeros != "absent":
-            options = {"zeros": self.zeros} | options
-        return family.bind(table, self.prior, **{k: v for k, v in options.items() if v is not None})
+        if table.kind != "proportions" and (
+            self.zeros == "rounded" or self.detection_limit is not None
+        ):
+            raise DataError(f"The {family.name} family does not take zeros='rounded' or a limit.")
+        recording = Recording()
+        if family.is_continuous():
+            recording = Recording.of(table, self.zeros, self.detection_limit)
+        options = {} if self.tree is None else {"tree": self.tree}
+        return family.bind_recorded(table, self.prior, recording, **options)
 
 
 def family_named(name: str) -> type[Family] | None:

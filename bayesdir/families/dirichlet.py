@@ -11,8 +11,7 @@ from bayesdir.distributions.likelihoods import dirichlet as likelihood
 from bayesdir.errors import warn
 from bayesdir.families.alpha_priors import LogisticNormalPrior
 from bayesdir.families.alphas import AlphaFamily
-from bayesdir.families.base import Family, Values
-from bayesdir.families.rounding import Rounding
+from bayesdir.families.base import Values
 from bayesdir.families.rows import ROWS_PER_TASK, Rows
 from bayesdir.special.blocks import map_blocks
 from bayesdir.special.newton import Derivatives
@@ -33,27 +32,9 @@ def rough_log_alpha(sizes: Floats, log_sums: Floats) -> Floats:
 
 
 class ProportionsFamily(AlphaFamily):
-    """A family for proportions, whose zeros may be rounded ones."""
+    """A family for proportions with vectors of alphas."""
 
     kind = "proportions"
-
-    def __init__(self, table: Table, prior: Any = None, rounding: Rounding | None = None) -> None:
-        self.rounding = rounding
-        super().__init__(table, prior)
-
-    @classmethod
-    def bind(cls, table: Table, prior: Any = None, **options: Any) -> Family:
-        rounding = options.pop("rounding", None)
-        if options.pop("zeros", None) and rounding is None:
-            rounding = Rounding.of(table.values, options.get("detection_limit"))
-        options.pop("detection_limit", None)
-        return super().bind(table, prior, **options) if options else cls(table, prior, rounding)
-
-    def carried(self) -> dict[str, Any]:
-        return {} if self.rounding is None else {"rounding": self.rounding}
-
-    def observed(self, values: Values) -> Values:
-        return values if self.rounding is None else self.rounding(values)
 
     def typical(self, statistics: Floats, layout: Any) -> Floats:
         # One row's posterior is a funnel, whose mode is at the narrow end, far from its bulk.
@@ -65,16 +46,8 @@ class ProportionsFamily(AlphaFamily):
             theta[~alone[:, 0]] = super().typical(statistics[~alone[:, 0]], layout)
         return theta
 
-    @property
-    def law(self) -> str:
-        if self.rounding is None or not self.rounding.replaced:
-            return "proportions"
-        return "proportions with rounded zeros"
-
     def notes(self) -> list[str]:
-        if self.rounding is None or not self.rounding.replaced:
-            return ["Zeros: none in the table."]
-        return [self.rounding.describe()]
+        return [] if self.recording.censored else ["Zeros: none in the table."]
 
 
 class DirichletFamily(ProportionsFamily):
@@ -86,8 +59,8 @@ class DirichletFamily(ProportionsFamily):
 
     name = "dirichlet"
 
-    def __init__(self, table: Table, prior: Any = None, rounding: Rounding | None = None) -> None:
-        super().__init__(table, prior, rounding)
+    def __init__(self, table: Table, prior: Any = None) -> None:
+        super().__init__(table, prior)
         self._all_present = np.ones((1, table.n_parts))
         self.always_present = np.ones(table.n_parts, dtype=bool)
 
@@ -95,10 +68,9 @@ class DirichletFamily(ProportionsFamily):
         return LogisticNormalPrior.around(mean_row(table.values, table.weights))
 
     def keys(self, values: Values) -> Any:
-        return None if self.rounding else np.unique(_pattern_keys(values))
+        return np.unique(_pattern_keys(values))
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
-        values = self.observed(values)
         logs = np.empty(values.shape[::-1])
 
         def take_logs(rows: slice) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.families.base import Conditional, Family
+from bayesdir.families.cell_rows import CellRows
 from bayesdir.families.rows import Rows
 from bayesdir.special.newton import Derivatives
 from bayesdir.tables import Table
@@ -28,7 +29,13 @@ class Likelihood:
     def of(cls, family: Family, table: Table, keys: Any = None) -> "Likelihood":
         """Bind a family to a table. `keys` gives the pieces of a larger table one layout."""
         weights = np.ones(table.n_rows) if table.weights is None else table.weights
-        rows = family.prepare(table.values, np.ascontiguousarray(weights), keys)
+        weights, recording = np.ascontiguousarray(weights), family.recording
+        typical, points = family.seen(table), recording.points(table)
+        rows = family.prepare(typical, weights, keys)
+        if points is not None:
+            keys = family.keys(typical) if keys is None else keys
+            prepared = family.prepare(points.values, np.ones(len(points.values)), keys)
+            rows = CellRows.of(rows, prepared, points)
         if table.weights is not None and weights.any():
             # Weights that are shares of a histogram still come from that many distinct rows.
             rows = replace(rows, unit=min(1.0, float(weights[weights > 0].mean())))
@@ -45,14 +52,16 @@ class Likelihood:
 
     def by_component(self, theta: Floats) -> Floats:
         """Return the log densities (components, rows) of a few unweighted rows."""
-        features = self.rows.accumulate(np.eye(len(self.rows)))
         pieces = np.array_split(theta, 1 + len(theta) * self.rows.width // 2**22)
-        densities = np.concatenate([self._coefficients(piece) @ features.T for piece in pieces])
-        return densities + self.base
+        return np.concatenate([self.rows.by_component(self._coefficients(each)) for each in pieces])
 
     def completed(self, theta: Floats, labels: Ints, rng: np.random.Generator) -> "Likelihood":
         """Draw whatever else is hidden in the rows, so that their statistics are exact."""
-        return self
+        if self.rows.exact:
+            return self
+        return replace(
+            self, rows=self.rows.completed(self._coefficients(theta.copy()), labels, rng)
+        )
 
     def densities(self, mixture: Floats) -> Floats:
         """Return the log densities alone, without holding every row's memberships at once."""

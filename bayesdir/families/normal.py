@@ -86,6 +86,10 @@ class NormalFamily(ConjugateFamily):
         self._below, self._triangle = np.tril_indices(d, -1), np.tril_indices(d)
         self._log_normalizer = self._log_integral(np.zeros((1, 1 + self.size)))[0]
 
+    @classmethod
+    def is_continuous(cls) -> bool:
+        return True
+
     def default_prior(self, table: Table) -> NormalPrior:
         mean = np.average(table.values, axis=0, weights=table.weights)
         spread = np.sqrt(np.average((table.values - mean) ** 2, axis=0, weights=table.weights))

@@ -1,6 +1,6 @@
-"""Zeros read as small values that were rounded down."""
+"""How a table was recorded: its grid, and the limits under which a part was written as 0."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,50 +8,167 @@ from numpy.typing import ArrayLike
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError
 from bayesdir.families.alpha_priors import brief
+from bayesdir.families.cells import SIZES, Cells, Points
+from bayesdir.families.zeros import absent_parts, lower_tail
+from bayesdir.tables import Table
+from bayesdir.tables.grid import FEWEST_ROWS, Grid, sample_of
 
-FRACTION_OF_LIMIT = 0.65
+_POINTS = 12_000  # in all: a table with few distinct cells leans on each, and can afford more
+_MOST_NUMBERS = 50_000_000  # in the points of a large table, beyond which a cell gets the fewest
+# With more equally wide parts, their errors blur a row's sum so well that holding it adds nothing.
+_MOST_HELD_PARTS = 6.5
 
 
 @dataclass(frozen=True, eq=False)
-class Rounding:
-    """Replaces each zero by 0.65 of its part's limit, and shrinks the rest of the row to fit."""
+class Recording:
+    """Turns recorded rows into cells, whatever the family. The default takes rows as exact.
 
-    limits: Floats
-    replaced: int
+    A zero is censored below its part's entry in `limits`, unless that is 0. `powers` guess each
+    part's law near 0, and only place the points. `size` is the usual number of points in a cell;
+    with 1, a row is its typical point. `censored` counts such zeros in the fitted table.
+    """
+
+    grid: Grid = field(default_factory=Grid)
+    limits: Floats = field(default_factory=lambda: np.zeros(1))
+    powers: Floats = field(default_factory=lambda: np.ones(1))
+    size: int = SIZES[2]
+    censored: int = 0
 
     @classmethod
-    def of(cls, values: Floats, limit: ArrayLike | None = None) -> "Rounding":
-        """Take the limits as given, or as the smallest positive share of each part."""
-        if limit is None:
-            limits = np.min(values, axis=0, where=values > 0, initial=1.0)
+    def of(cls, table: Table, zeros: str = "auto", limit: ArrayLike | None = None) -> "Recording":
+        """Find the grid and, for proportions, what the zeros mean."""
+        has_zeros = table.kind == "proportions" and table.values.min() == 0
+        recording = cls(Grid.of(table, always=has_zeros and zeros != "absent"))
+        coarse = recording.grid.coarse.any()
+        if table.kind == "proportions" and (
+            has_zeros or coarse or zeros == "rounded" or limit is not None
+        ):
+            recording = recording._with_zeros(table, zeros, limit)
+        if not (coarse or recording.censored):
+            return recording
+        cells = recording.cells(some := sample_of(table)).distinct()[0]
+        count = np.count_nonzero(cells.sizes(SIZES[0]) > 1) * table.n_rows / some.n_rows
+        if count * table.n_parts * SIZES[1] > _MOST_NUMBERS:
+            return replace(recording, size=SIZES[0])
+        count = count if count > table.n_rows / 4 else count * some.n_rows / table.n_rows
+        return replace(recording, size=max(s for s in SIZES if s <= max(_POINTS / (count + 1), 17)))
+
+    def _with_zeros(self, table: Table, zeros: str, limit: ArrayLike | None) -> "Recording":
+        some, grid, parts = sample_of(table), self.grid, table.n_parts
+        declared = table.detection_limits
+        if zeros == "absent" and declared is None:
+            return self
+        plain = table.values == 0 if declared is None else (table.values == 0) & (declared == 0)
+        has_zeros, steps = plain.any(axis=0), np.broadcast_to(grid.steps, parts)
+        given = np.zeros(parts) if limit is None else _checked(limit, parts)
+        for part in [] if declared is None else np.flatnonzero(declared.any(axis=0) & ~has_zeros):
+            given[part] = np.median(declared[declared[:, part] > 0, part])
+        recorded = grid.recorded(some)
+        weights = np.ones(some.n_rows) if some.weights is None else some.weights
+        weights = weights / min(weights.mean(), 1)
+        known = recorded if steps.all() else table.values
+        smallest = np.maximum(np.min(known, axis=0, where=known > 0, initial=1.0), steps)
+        tails = [
+            lower_tail(recorded[:, part], weights, steps[part], smallest[part], given[part])
+            for part in range(parts)
+        ]
+        limits, powers, evidence = np.array(tails).T
+        if zeros == "auto" and limit is None and weights.sum() >= FEWEST_ROWS:
+            absent = absent_parts(evidence * has_zeros, has_zeros, steps > 0)
         else:
-            limits = np.asarray(limit, dtype=float)
-            if (
-                limits.shape not in ((), values.shape[1:])
-                or not ((limits > 0) & (limits < 1)).all()
-            ):
-                raise DataError(
-                    "The detection limit must be a share of the row between 0 and 1: "
-                    f"one number, or one for each of the {values.shape[1]} parts."
-                )
-        return cls(np.broadcast_to(limits, values.shape[1:]), int((values == 0).sum()))
+            absent = np.full(parts, zeros != "rounded" and limit is None)
+        limits = np.where(absent & (given == 0), 0.0, limits)
+        censored = np.count_nonzero(plain[:, limits > 0])
+        censored += 0 if declared is None else np.count_nonzero(declared)
+        # Points placed for a steep law would miss the components that have a flat one.
+        return replace(self, limits=limits, powers=np.minimum(powers, 1.5), censored=int(censored))
 
-    def __call__(self, values: Floats) -> Floats:
-        if values.all():
+    def _limits(self, values: Floats, declared: Floats | None) -> Floats:
+        """Return the limit of each censored share, and 0 for the others."""
+        limits = np.where(values == 0, self.limits, 0.0)
+        return limits if declared is None else np.where(declared > 0, declared, limits)
+
+    def _censors(self, values: Floats, declared: Floats | None) -> bool:
+        return declared is not None or bool(self.limits.any() and not values.all())
+
+    def filled(self, values: Floats, declared: Floats | None = None) -> Floats:
+        """Return a typical point of each row's cell: censored zeros are at their geometric mean."""
+        if not self._censors(values, declared):
             return values
-        filled = np.where(values == 0, FRACTION_OF_LIMIT * self.limits, 0.0)
-        taken = filled.sum(axis=1, keepdims=True)
-        if taken.max() >= 0.5:
-            raise DataError(
-                f"The zeros of row {taken.argmax() + 1} would take {taken.max():.0%} of it, so "
-                "they cannot be rounded ones. Give a smaller detection limit, or use "
-                "zeros='absent'."
-            )
-        return values * (1 - taken) + filled
+        filled = self._limits(values, declared) * np.exp(-1 / self.powers)
+        filled /= np.maximum(2 * filled.sum(axis=1, keepdims=True), 1)  # half a row at most
+        return values * (1 - filled.sum(axis=1, keepdims=True)) + filled
 
-    def describe(self) -> str:
-        """Say what was done."""
-        return (
-            f"Zeros: {self.replaced} treated as rounded, each replaced by {FRACTION_OF_LIMIT} of "
-            f"its part's limit, {brief(self.limits)}."
+    def cells(self, table: Table) -> Cells:
+        """Return the cell of each row."""
+        grid, proportions = self.grid, table.kind == "proportions"
+        values = grid.recorded(table)
+        # Just below a power of ten, significant figures are ten times as fine.
+        lower = values - grid.widths(values - 1e-5 * np.abs(values)) / 2
+        upper = values + grid.widths(values + 1e-5 * np.abs(values)) / 2
+        held, wide = np.zeros(len(values), bool), grid.coarse
+        if proportions:
+            lower, zero = np.maximum(lower, 0), values == 0
+            upper[zero] = self._ceilings(table, values.sum(axis=1, keepdims=True))[zero]
+            if grid.common and grid.coarse.any():
+                squares = (upper - lower) ** 2
+                held = (lower.sum(axis=1) < 1 - 1e-9) & (upper.sum(axis=1) > 1 + 1e-9)
+                held &= squares.sum(axis=1) < _MOST_HELD_PARTS * squares.max(axis=1)
+            wide = wide | zero | held[:, None]
+        return Cells(*(np.where(wide, end, values) for end in (lower, upper)), held, proportions)
+
+    def _ceilings(self, table: Table, sums: Floats) -> Floats:
+        """Return the censored shares' limits on the scale of recorded rows with these sums."""
+        declared, grid = table.detection_limits, self.grid
+        limits = self._limits(table.values, declared)
+        if not (grid.common and grid.steps.all()):
+            # A limit is a share of the whole, and the rest of the row was scaled up to fill that.
+            odds, mean = limits / (1 - np.minimum(limits, 0.5)), self.powers / (1 + self.powers)
+            others = (odds * mean).sum(axis=1, keepdims=True) - odds * mean
+            limits = np.where(limits == grid.steps / 2, limits, sums * odds * (1 + others))
+        return limits if declared is None else np.where(declared > 0, declared * sums, limits)
+
+    def points(self, table: Table) -> Points | None:
+        """Return points that fill the rows' cells, or None if every row is one point."""
+        wide = self.grid.coarse.any() or self._censors(table.values, table.detection_limits)
+        return self.cells(table).points(self.size, self.powers) if wide and self.size > 1 else None
+
+    def record(self, values: Floats, like: Table) -> Floats:
+        """Return exact rows as `filled` would give them, had they been recorded `like` these."""
+        if not (self.grid.coarse.any() or self.censored):
+            return values
+        rounded, declared = self.grid.rounded(values), like.detection_limits
+        if like.kind != "proportions":
+            return rounded
+        limits = self.limits if declared is None else np.where(declared > 0, declared, self.limits)
+        kept = np.where(values < limits, 0.0, rounded)
+        kept = np.where(kept.any(axis=1, keepdims=True), kept, values)
+        below = None if declared is None else declared * (kept == 0)
+        return self.filled(kept / kept.sum(axis=1, keepdims=True), below)
+
+    @property
+    def law(self) -> str:
+        """What to add to a family's law. The mean density in a cell compares only with its like."""
+        zeros = " with rounded zeros" if self.censored else ""
+        return f"{zeros} on a grid" if self.grid.coarse.any() else zeros
+
+    def notes(self, parts: tuple[str, ...]) -> list[str]:
+        """Say what was assumed."""
+        notes = []
+        if self.grid.coarse.any():
+            notes.append(f"Values stand for their intervals: {self.grid.describe(parts)}.")
+        if self.censored:
+            how = "censored below" if self.size > 1 else "replaced by 0.65 of"
+            how += f" its part's limit, {brief(self.limits)} of the row"
+            notes.append(f"Zeros: {self.censored} treated as rounded, each {how}.")
+        return notes
+
+
+def _checked(limit: ArrayLike, parts: int) -> Floats:
+    limits = np.asarray(limit, dtype=float)
+    if limits.shape not in ((), (parts,)) or not ((limits > 0) & (limits < 1)).all():
+        raise DataError(
+            "The detection limit must be a share of the row between 0 and 1: "
+            f"one number, or one for each of the {parts} parts."
         )
+    return np.full(parts, limits)

@@ -8,7 +8,7 @@ The weighted sums of those features are the sufficient statistics.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -40,6 +40,7 @@ class Rows:
     layout: Any = None
     unit: float = 1.0
     thinning: float = 1.0
+    exact: ClassVar[bool] = True  # whether a row's label is all that is hidden
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -64,7 +65,8 @@ class Rows:
         return 1e-9 * (len(self) * (1.5 + 0.17 * len(self.dense)) + 1.5 * marks + 12 * self.width)
 
     @cached_property
-    def _features(self) -> Features:
+    def features(self) -> Features:
+        """The features as the compiled pass takes them."""
         if self.marks is None:
             return self.dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0)
         columns = self.marks.indices.astype(np.uint32) + np.uint32(1 + len(self.dense))
@@ -91,7 +93,7 @@ class Rows:
         (mixtures, k, width).
         """
         coefficients[..., 0] += log_weights
-        arguments = (coefficients, *self._features, self.weights)
+        arguments = (coefficients, *self.features, self.weights)
         if len(self.weights) <= ROWS_PER_TASK:
             value, statistics = _expect(*arguments, 0, len(self.weights))
         else:
@@ -106,17 +108,27 @@ class Rows:
         coefficients[:, 0] += log_weights
         first, last = (0, len(self)) if rows is None else (rows.start, rows.stop)
         density, memberships = np.empty(last - first), np.empty((len(coefficients), last - first))
-        arguments = (coefficients, *self._features, density, memberships, first)
+        arguments = (coefficients, *self.features, density, memberships, first)
         _map_rows(_posterior, arguments, last - first)
         return density if self.base is None else density + self.base[first:last], memberships
 
+    def by_component(self, coefficients: Floats) -> Floats:
+        """Return the log densities (components, n) from coefficients (components, width)."""
+        out = np.empty((len(coefficients), len(self)))
+        fill(out, coefficients, *self.features, np.uint64(0), np.uint64(len(self)))
+        return out if self.base is None else out + self.base
+
+    def completed(self, coefficients: Floats, labels: Ints, rng: np.random.Generator) -> "Rows":
+        """Draw whatever else is hidden in labelled rows."""
+        return self
+
     def accumulate(self, memberships: Floats, first: int = 0) -> Floats:
         """Return the statistics (k, width) under memberships (k, n) of the rows from `first` on."""
-        return _accumulate(memberships, *self._features, self.weights, first, self.width)
+        return _accumulate(memberships, *self.features, self.weights, first, self.width)
 
     def tally(self, labels: Ints, k: int) -> Floats:
         """Return the statistics (k, width) of a partition."""
-        return _tally(labels, k, *self._features, self.weights, self.width)
+        return _tally(labels, k, *self.features, self.weights, self.width)
 
 
 def _map_rows(task: Any, arguments: tuple, count: int) -> list:
@@ -124,7 +136,7 @@ def _map_rows(task: Any, arguments: tuple, count: int) -> list:
 
 
 @vector_kernel
-def _fill(
+def fill(
     block: Floats, coefficients: Floats, dense: Floats, starts: Any, columns: Any, values: Floats,
     first: Any, count: Any,
 ) -> None:  # fmt: skip
@@ -153,7 +165,7 @@ def _fill(
 
 
 @vector_kernel
-def _normalize(block: Floats, density: Floats, scale: Floats, count: Any) -> None:
+def normalize(block: Floats, density: Floats, scale: Floats, count: Any) -> None:
     """Turn the block into memberships, once multiplied by `scale`, and fill in the log density."""
     for i in range(count):
         density[i], scale[i] = -math.inf, 0.0
@@ -170,7 +182,7 @@ def _normalize(block: Floats, density: Floats, scale: Floats, count: Any) -> Non
 
 
 @vector_kernel
-def _add(
+def add(
     statistics: Floats, block: Floats, dense: Floats, starts: Any, columns: Any, values: Floats,
     first: Any, count: Any,
 ) -> None:  # fmt: skip
@@ -218,8 +230,8 @@ def _expect(
     for offset in range(start, stop, BLOCK):
         first, count = np.uint64(offset), np.uint64(min(BLOCK, stop - offset))
         for m in range(mixtures):
-            _fill(block, coefficients[m], dense, starts, columns, values, first, count)
-            _normalize(block, density, scale, count)
+            fill(block, coefficients[m], dense, starts, columns, values, first, count)
+            normalize(block, density, scale, count)
             total = 0.0
             for i in range(count):
                 total += weights[first + i] * density[i]
@@ -229,7 +241,7 @@ def _expect(
                 for i in range(count):
                     # Flushing negligible shares keeps slow subnormal numbers out of the sums.
                     block[j, i] = block[j, i] * scale[i] if block[j, i] > 1e-200 else 0.0
-            _add(statistics[m], block, dense, starts, columns, values, first, count)
+            add(statistics[m], block, dense, starts, columns, values, first, count)
     return value, statistics
 
 
@@ -241,10 +253,8 @@ def _posterior(
     block, density, scale = np.empty((len(coefficients), BLOCK)), np.empty(BLOCK), np.empty(BLOCK)
     for offset in range(start, stop, BLOCK):
         out, count = np.uint64(offset), np.uint64(min(BLOCK, stop - offset))
-        _fill(
-            block, coefficients, dense, starts, columns, values, np.uint64(origin + offset), count
-        )
-        _normalize(block, density, scale, count)
+        fill(block, coefficients, dense, starts, columns, values, np.uint64(origin + offset), count)
+        normalize(block, density, scale, count)
         for i in range(count):
             densities[out + i] = density[i]
         for j in range(len(block)):
@@ -265,7 +275,7 @@ def _accumulate(
         for j in range(k):
             for i in range(count):
                 block[j, i] = memberships[j, at + i] * weights[first + i]
-        _add(statistics, block, dense, starts, columns, values, first, count)
+        add(statistics, block, dense, starts, columns, values, first, count)
     return statistics
 
 

@@ -1,6 +1,6 @@
 """A finite or stick-breaking mixture as an ordinary PyMC model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import bayesdir.graphs.tree_components  # noqa: F401  (registers the tree famili
 from bayesdir.arrays import Floats
 from bayesdir.em.objective import join
 from bayesdir.families import Family
+from bayesdir.families.cells import Points
 from bayesdir.graphs.alphas import Point
 from bayesdir.graphs.components import ComponentGraph, component_graph
 from bayesdir.graphs.weights import WeightGraph, weight_graph
@@ -48,8 +49,12 @@ class MixtureGraph:
 
 
 def mixture_model(family: Family, weights: Weights, table: Table) -> Any:
-    """Return the `pm.Model`. Its observed variable, "x", has the labels summed out."""
-    values = family.observed(table.dense())
+    """Return the `pm.Model`. Its observed variable, "x", has the labels summed out.
+
+    Rounded rows are summed over the points of their cells too, and those are constants.
+    """
+    values = family.seen(replace(table, values=table.dense()))
+    points = family.recording.points(table)
     totals = values.sum(axis=1).astype(np.int64) if table.kind == "counts" else None
     coords = {"row": table.row_names, "component": range(weights.k), **family.coords()}
     with pm.Model(coords=coords) as model:
@@ -57,8 +62,9 @@ def mixture_model(family: Family, weights: Weights, table: Table) -> Any:
         components = component_graph(family)
 
         def logp(rows: Any, log_weights: Any, *parameters: Any) -> Any:
-            by_component = components.logp(rows.astype(float), *parameters)
-            return pt.logsumexp(by_component + log_weights, axis=-1)
+            at = rows.astype(float) if points is None else pt.constant(points.values)
+            density = pt.logsumexp(components.logp(at, *parameters) + log_weights, axis=-1)
+            return density if points is None else _over_cells(density, points) + 0 * rows[:, 0]
 
         def draw(log_weights: Any, *parameters_and_size: Any) -> Any:
             labels = pm.Categorical.dist(logit_p=log_weights, shape=table.n_rows)
@@ -81,6 +87,16 @@ def mixture_model(family: Family, weights: Weights, table: Table) -> Any:
     built = family, weights, table, components, shares
     model._mixture_graph = MixtureGraph(*built, _fingerprint(model))
     return model
+
+
+def _over_cells(density: Any, points: Points) -> Any:
+    """Return each row's log density from those of the points."""
+    sizes, pieces = np.diff(points.starts), []
+    for size in np.unique(sizes):
+        own = points.starts[:-1][sizes == size, None] + np.arange(size)
+        pieces.append(pt.logsumexp(density[own] + points.log_weights[own], axis=-1))
+    places = np.argsort(np.argsort(sizes, kind="stable"))
+    return pt.concatenate(pieces)[places[points.cells]]
 
 
 def _fingerprint(model: Any) -> tuple[Any, ...]:

@@ -10,8 +10,11 @@ import xarray as xr
 def from_version_1(tree: Any, record: dict[str, Any]) -> None:
     """Version 1 kept a family's rounding by name, and conjugate fits in a group of their own."""
     if "fit" not in tree.children:
-        rounding = record.pop("rounding")
-        record["carried"] = {"rounding": {"type": "Rounding", **rounding}} if rounding else {}
+        record["carried"] = {}
+        if rounding := record.pop("rounding"):  # a zero was one point, at 0.65 of its limit
+            point = {"powers": -1 / np.log(0.65), "size": 1, "censored": rounding["replaced"]}
+            recording = {"type": "Recording", "limits": rounding["limits"], **point}
+            record["carried"] = {"recording": recording}
         return
     group, parts = tree["fit"], record["parts"]
     arrays = {name: array.values for name, array in group.data_vars.items()}

@@ -41,14 +41,19 @@ def test_densities_memberships_and_statistics_match_scipy(case):
     assert_allclose(memberships, np.exp(joint[:, index] - expected), atol=1e-9)
     value, statistics = own.expect(log_weights[None], theta)
     assert_allclose(value[0], weights @ expected, rtol=1e-9)
-    assert_allclose(statistics[0], rows.accumulate(memberships), atol=1e-8)
+    # Where a row is a cell, only its weight does not depend on where in the cell it lies.
+    known = slice(None if rows.exact else 1)
+    assert_allclose(statistics[0, :, known], rows.accumulate(memberships)[:, known], atol=1e-8)
     assert_allclose(rows.tally(index % 3, 3), rows.accumulate(np.eye(3)[:, index % 3].copy()))
 
 
 @each_case()
 def test_the_gradient_is_that_of_scipys_likelihood_plus_the_prior(case):
-    family, theta = case.family, case.theta(2)
+    family, theta, log_weights = case.family, case.theta(2), np.log([0.4, 0.6])
     memberships, statistics = statistics_of(case, 2)
+    if not case.rows.exact:
+        memberships = case.likelihood.posterior(np.column_stack([log_weights, theta]))[1]
+        statistics = case.likelihood.expect(log_weights[None], theta)[1][0]
 
     def height(point):
         prior = family.log_prior(np.array([theta[0], point]))[0][1]
