@@ -36,7 +36,7 @@ class MixtureEstimator(DensityMixin, TransformerMixin, BaseEstimator):
         *,
         family: str = "auto",
         prior: Any = None,
-        zeros: str = "absent",
+        zeros: str = "auto",
         estimate: str | None = None,
         n_init: int = STARTS,
         random_state: Any = 0,

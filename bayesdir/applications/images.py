@@ -173,6 +173,7 @@ def summarise_images(
         "dirichlet",
         seed,
         criterion=criterion,
+        zeros="absent",
         folds=5 if criterion == "cv" else None,
     )
     return ImageSummary(sources, histograms, selection, known, skipped, blurred)

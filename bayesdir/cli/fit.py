@@ -53,9 +53,10 @@ def register(subparsers: Subparsers) -> None:
     model.add_argument("--tree", metavar="FILE", help=TREE_HELP)
     model.add_argument(
         "--zeros",
-        choices=("absent", "rounded"),
-        default="absent",
-        help="a zero proportion is an absent part (default), or a small value rounded down",
+        choices=("auto", "absent", "rounded"),
+        default="auto",
+        help="a zero proportion is an absent part, or a small value rounded down (default: "
+        "whichever the smallest values of each part suggest)",
     )
 
     fitting = parser.add_argument_group("fitting")

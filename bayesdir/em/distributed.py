@@ -143,7 +143,7 @@ def _on_chunk(
 
 
 def _keys(table: Table, family: Family) -> Any:
-    return family.keys(table.values)
+    return family.keys(family.seen(table))
 
 
 def _expect(table: Table, family: Family, keys: Any, *mixtures: Floats) -> tuple[Floats, Floats]:

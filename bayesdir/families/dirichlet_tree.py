@@ -66,7 +66,7 @@ class DirichletTreeFamily(TreeFamily, DirichletFamily):
         )
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
-        values, tree = self.observed(values), self.tree
+        tree = self.tree
         shares, base = np.empty((tree.n_branches, len(values))), np.empty(len(values))
         wholes, volumes = tree.n_parts + tree.owners, 1.0 - np.diff(tree.starts)
 

@@ -41,7 +41,7 @@ class GeneralizedDirichletFamily(DirichletTreeFamily):
         return DirichletFamily.carried(self)
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
-        if not self.observed(values).all():
+        if not values.all():
             row, part = np.argwhere(values == 0)[0]
             raise DataError(
                 f"Row {row + 1} has a zero in {self.parts[part]!r}, and the generalized Dirichlet "

@@ -116,7 +116,7 @@ class MixtureModel(ABC):
         family = self.refined(self.choice.bind(table := self._unweighted(data)), table)
         weights = self.weight_prior(family, table)
         target = Target(Likelihood.of(family, table), weights)
-        draws = draws_of(idata, target, family.observed(table.dense()))
+        draws = draws_of(idata, target, family.seen(replace(table, values=table.dense())))
         fields = self.fields(family, weights, table, None)
         fields["priors"] += ("and whatever the extended model adds",)
         count = draws.mixtures[..., 0, 0].size

@@ -37,12 +37,14 @@ class Mixture(MixtureModel):
         "auto" takes whole numbers for counts and anything else for proportions.
     prior : optional
         The components' prior. The default is weakly informative and centred on the table.
-    zeros : "absent" or "rounded"
-        Whether a zero proportion is a part that is not there, or a small value rounded down.
+    zeros : "auto", "absent" or "rounded"
+        Whether a zero proportion is a part that is not there, or is censored below a limit.
+        "auto" decides for each part, from its smallest values.
     weight_concentration : float
         The weights are Dirichlet with this parameter for each component.
     detection_limit : float or (parts,) array, optional
-        For rounded zeros, as a share of the row. The default is each part's smallest share.
+        For rounded zeros, as a share of the row. The default is half a step of the
+        part's grid, or else its smallest share.
     tree : Newick text, nested tuples of part names, or a taxonomy DataFrame, optional
         For the tree families. By default it is learned.
 
@@ -59,7 +61,7 @@ class Mixture(MixtureModel):
         k: int,
         family: str | type[Family] = "auto",
         prior: Any = None,
-        zeros: str = "absent",
+        zeros: str = "auto",
         *,
         weight_concentration: float = 1.0,
         detection_limit: ArrayLike | None = None,

@@ -64,7 +64,7 @@ class DPMixture(MixtureModel):
         family: str | type[Family] = "auto",
         prior: Any = None,
         concentration: float | None = None,
-        zeros: str = "absent",
+        zeros: str = "auto",
         *,
         expected_clusters: float | None = None,
         detection_limit: ArrayLike | None = None,

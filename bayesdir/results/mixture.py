@@ -76,10 +76,10 @@ class MixtureFit(Fit):
 
     @property
     def law(self) -> str:
-        return self.family.law
+        return self.family.law + self.family.recording.law
 
     def observed(self) -> Any:
-        return self.family.observed(self.table.values)
+        return self.family.seen(self.table)
 
     def labels(self) -> Any:
         return np.asarray(self.predict())
@@ -106,7 +106,7 @@ class MixtureFit(Fit):
 
     @property
     def notes(self) -> list[str]:
-        return [*self.table.notes, *self.family.notes()]
+        return [*self.table.notes, *self.family.recording.notes(self.parts), *self.family.notes()]
 
     def predict_proba(self, new: Any = None) -> Any:
         """Return each row's probability of belonging to each component, (rows, k).
@@ -249,10 +249,11 @@ class MixtureFit(Fit):
     def _family_record(self) -> dict[str, Any]:
         """What the defaults came to for this table, whatever they become."""
         family = self.family
-        return {"family": family.name, "prior": family.prior, "carried": family.carried()}
+        carried = family.carried() | {"recording": family.recording}
+        return {"family": family.name, "prior": family.prior, "carried": carried}
 
     @staticmethod
     def _family_of(record: dict[str, Any], table: Table) -> Family:
-        return FamilyChoice(record["family"]).named.bind(
+        return FamilyChoice(record["family"]).named.bind_recorded(
             table, record["prior"], **record["carried"]
         )

@@ -1,12 +1,10 @@
 """The pictures of a fitted mixture, which `fit.plot(kind)` draws."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from bayesdir import plots
@@ -24,7 +22,7 @@ _SIMULATED_ROWS = 20_000
 def _points(fit: Any, table: Table) -> tuple[Any, Table]:
     """Return rows as they are drawn, which for counts is as shares, and the rows that have any."""
     if table.kind != "counts":
-        return fit.family.observed(table.values), table
+        return fit.family.seen(table), table
     table = table.take(np.flatnonzero(table.values @ np.ones(table.n_parts)))
     counts = table.dense()
     return counts / counts.sum(axis=1, keepdims=True), table
@@ -103,8 +101,7 @@ def _ternary(fit: Any, ax: Any) -> Any:
 
 def _density(fit: Any, ax: Any) -> Any:
     def logpdf(grid: Floats) -> Floats:
-        table = replace(fit.table, values=grid, row_names=pd.RangeIndex(len(grid)), weights=None)
-        return np.asarray(fit.score_samples(table))
+        return fit._log_density(_at(fit, grid))
 
     points = _points(fit, some_rows(fit.table, 500))[0]
     return plots.plot_simplex_density(logpdf, fit.parts, points, ax)

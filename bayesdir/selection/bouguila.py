@@ -24,7 +24,7 @@ def bouguila(
     seed: Seed = 0,
     *,
     criterion: str = "mdl",
-    zeros: str = "absent",
+    zeros: str = "auto",
     sample_weight: ArrayLike | None = None,
 ) -> Selection:
     """Fit Dirichlet mixtures from `max_k` components down to one, and choose by a criterion.
@@ -53,7 +53,7 @@ def bouguila(
         )
     estimator, rows = Estimator(), Likelihood.of(family, table)
     objective, fits, records = estimator.objective(rows), {}, []
-    runs = prune(objective, family.observed(table.values), max_k, generator(seed))
+    runs = prune(objective, family.seen(table), max_k, generator(seed))
     for k, run in enumerate(reversed(runs), start=1):
         found = estimator.finish(rows, Search([run], 1, 1))
         fits[k] = Mixture(k, "dirichlet", zeros=zeros).point_fit(family, table, found, seed, began)

@@ -10,7 +10,8 @@ from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.errors import DataError, UndefinedClass
 from bayesdir.families import Family
 from bayesdir.families.choice import descendants
-from bayesdir.families.rounding import Rounding
+from bayesdir.families.rounding import Recording
+from bayesdir.tables.grid import Grid
 from bayesdir.trees.tree import Tree
 
 
@@ -19,7 +20,9 @@ def _known_types() -> dict[str, Any]:
     from bayesdir.distributions import dirichlet_tree, generalized_dirichlet  # noqa: F401
 
     priors = (kind for family in descendants(Family) for kind in getattr(family, "prior_types", ()))
-    return {_name(kind): kind for kind in descendants(SimplexDistribution, Rounding, *priors)}
+    return {
+        _name(kind): kind for kind in descendants(SimplexDistribution, Recording, Grid, *priors)
+    }
 
 
 def _name(kind: type) -> str:

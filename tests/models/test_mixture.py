@@ -81,7 +81,9 @@ def test_a_name_stays_text_in_a_notebook():
         (lambda: bd.Mixture(2, prior=bd.MeanPrecisionPrior([1, 1])).fit_em(X), "shape"),
         (lambda: bd.MeanPrecisionPrior(log_precision=(1, -1)), "positive"),
         (
-            lambda: bd.Mixture(2, "generalized_dirichlet").fit_em(bd.datasets.load("olive_oils")),
+            lambda: bd.Mixture(2, "generalized_dirichlet", zeros="absent").fit_em(
+                bd.datasets.load("olive_oils")
+            ),
             "rounded",
         ),
         (lambda: bd.Mixture(2).fit_mcmc(X, sampler="gibbs"), "sampler"),

@@ -76,7 +76,7 @@ def test_scores_that_are_not_comparable_are_refused(em):
         sparse_counts(60, 4, 1, spread=0)[0].toarray() + 1,
     )
     pairs = [
-        (bd.Mixture(1).fit_em(oils), bd.Mixture(1, zeros="rounded").fit_em(oils)),
+        (bd.Mixture(1, zeros="absent").fit_em(oils), bd.Mixture(1, zeros="rounded").fit_em(oils)),
         (bd.Mixture(1).fit_em(counts), bd.Mixture(1).fit_em(counts / counts.sum(axis=1)[:, None])),
         (em, bd.Mixture(3).fit_em(X[::-1])),
         (em, bd.Mixture(3).fit_em(X[1:])),
