@@ -284,7 +284,7 @@ class Posterior(MixtureFit):
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
-        """R-hat, bulk and tail ESS and a status for each parameter and for label-free quantities."""
+        """R-hat, both ESS and a status for each parameter and for label-free quantities."""
         free = self._label_free()
         table = diagnostics.diagnose(*self._columns(free | self._diagnosed()))
         return table.assign(label_free=np.arange(len(table)) < len(free))
