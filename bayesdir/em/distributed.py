@@ -96,7 +96,7 @@ class DaskLikelihood(Likelihood):
 
 def fit_pieces(
     estimator: Estimator, family: Family, pieces: Pieces, k: int, rng: np.random.Generator,
-    starts: int,
+    starts: int, concentration: float,
 ) -> Estimate:  # fmt: skip
     """Search on the sample, then climb to the optimum of all the rows."""
     table, by_piece = pieces.sample, pieces.map(_keys, family)
@@ -108,7 +108,10 @@ def fit_pieces(
     found = search(stand_in, table.values, k, rng, starts)
     close = finalists(found.optima, typical, SAMPLING_ERROR)
     runs = [polish(estimator.objective(whole), run.state, stand_in) for run in close]
-    return estimator.finish(whole, Search(ranked(runs), starts, found.reached))
+    estimate = estimator.finish(whole, Search(ranked(runs), starts, found.reached))
+    # The evidence needs every row, and the fit keeps only the sample.
+    evidence = estimator.laplace(whole, estimate.state, concentration)
+    return replace(estimate, details={"laplace": evidence})
 
 
 def _sample(

@@ -50,9 +50,11 @@ class CurvedFamily(Family):
 class Laplace:
     """A normal approximation to each component's posterior."""
 
-    def __init__(self, family: CurvedFamily, statistics: Floats, layout: Any) -> None:
+    def __init__(
+        self, family: CurvedFamily, statistics: Floats, layout: Any, centre: Floats | None = None
+    ) -> None:
         self.family, self.statistics, self.layout = family, statistics, layout
-        self.centre = family.typical(statistics, layout)
+        self.centre = family.typical(statistics, layout) if centre is None else centre
         self.metric = family.derivatives(self.centre, statistics, layout).metric()
 
     def draw(self, rng: np.random.Generator) -> Floats:
@@ -70,3 +72,9 @@ class Laplace:
     def log_evidence(self) -> Floats:
         """Return Laplace's estimate."""
         return self.log_weight(self.centre)
+
+    def along_funnel(self, count: int) -> list["Laplace"]:
+        """Return approximations from this one to the mode, since no one normal law fits one row."""
+        mode = self.family.maximize(self.statistics, self.layout, self.centre)
+        centres = np.linspace(self.centre, mode, count)
+        return [Laplace(self.family, self.statistics, self.layout, each) for each in centres]

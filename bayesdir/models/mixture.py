@@ -119,7 +119,9 @@ class Mixture(MixtureModel):
             family = self.choice.bind(table := pieces.sample)
             estimator = self._estimator(family, table, estimate, starts)
             family = self.refined(family, table)
-            found = fit_pieces(estimator, family, pieces, self.k, rng, starts)
+            found = fit_pieces(
+                estimator, family, pieces, self.k, rng, starts, self.weight_concentration
+            )
             fit = self.point_fit(family, table, found, seed, began)
         else:
             table = self.validate(data, sample_weight)

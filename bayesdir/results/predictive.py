@@ -8,6 +8,7 @@ posterior.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.special import logsumexp
@@ -15,11 +16,12 @@ from scipy.special import logsumexp
 from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.em.objective import join
 from bayesdir.families import Likelihood
+from bayesdir.families.curved import Laplace
 from bayesdir.mcmc.state import Target
 
 _CELLS = 1 << 22  # in one temporary array
 _FEW_CLUSTERS = 64  # their exact predictive then costs less than the draws' average
-_PRIOR_DRAWS, _FEW_EFFECTIVE, _LAPLACE_DRAWS = 1000, 10, 16
+_PRIOR_DRAWS, _FEW_EFFECTIVE, _LAPLACE_DRAWS = 1000, 10, 8
 
 
 def averaged(
@@ -134,12 +136,13 @@ class Predictive:
         for some, features in _in_batches(rows, _LAPLACE_DRAWS):
             own, memberships = some.posterior(self._prior)
             if (missed := (memberships**2).sum(axis=0) > 1 / _FEW_EFFECTIVE).any():
-                alone, rng = some.conditional(features[missed]), np.random.default_rng(0)
-                with np.errstate(all="ignore"):
-                    weights = [alone.log_weight(alone.draw(rng)) for _ in range(_LAPLACE_DRAWS)]
-                near = logsumexp(np.nan_to_num(weights, nan=-np.inf), axis=0, b=1 / _LAPLACE_DRAWS)
-                # Either estimate is too low when it misses the mass, and hardly ever too high.
-                own[missed] = np.maximum(own[missed], near + (some.base + 0 * own)[missed])
+                rng, base = np.random.default_rng(0), (some.base + 0 * own)[missed]
+                for alone in cast(Laplace, some.conditional(features[missed])).along_funnel(3):
+                    with np.errstate(all="ignore"):
+                        weights = [alone.log_weight(alone.draw(rng)) for _ in range(_LAPLACE_DRAWS)]
+                    near = logsumexp(np.nan_to_num(weights, nan=-np.inf), 0, 1 / _LAPLACE_DRAWS)
+                    # An estimate is too low when it misses the mass, and hardly ever too high.
+                    own[missed] = np.maximum(own[missed], near + base)
             density.append(own)
         with np.errstate(divide="ignore"):
             return np.log(self.masses[0])[:, None] + np.concatenate(density)

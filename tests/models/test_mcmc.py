@@ -64,6 +64,7 @@ def test_a_fixed_truncation_that_binds_warns():
     with pytest.warns(bd.FitWarning, match="truncation is too low"):
         post = bd.DPMixture(2).fit_mcmc(TABLE, draws=30, chains=2, cores=1, tune=20)
     assert post.truncation == 2
+    assert any("truncation" in failure for failure in post.failures())
 
 
 def test_an_automatic_truncation_that_binds_is_enlarged(monkeypatch):

@@ -52,3 +52,22 @@ def test_each_kind_of_failure_has_its_remedy():
     assert "different modes" in doubts(draws)
     assert "smaller k" in doubts(draws, label_free=False)
     assert "more draws" in doubts(noise(draws=60))
+
+
+def test_slow_tails_and_divergences_count():
+    draws = noise()
+    for chain in draws:  # each chain takes its lowest values in a few stays
+        order = chain[:, 1].argsort()
+        low, rest = order[:40], np.sort(order[40:])
+        chain[:, 1] = np.concatenate(
+            [
+                *np.concatenate(
+                    [chain[low, 1].reshape(2, 20), chain[rest, 1].reshape(2, 480)], axis=1
+                )
+            ]
+        )
+    table = diagnose(draws, NAMES).assign(label_free=True)
+    assert table["ess_bulk"].min() > 400
+    assert "tail ESS" in doubts(draws)
+    clean = diagnose(noise(), NAMES).assign(label_free=True)
+    assert (failures(clean, 4), len(failures(clean, 4, diverged=1))) == ([], 1)

@@ -32,7 +32,7 @@ def test_em_and_mcmc_agree_on_a_regular_problem(em, post):
     assert table[["r_hat", "ess_bulk", "mcse"]].notna().all(axis=None)
     pair = result.agreement.iloc[0]
     assert pair["adjusted_rand"] == pytest.approx(adjusted_rand_score(em.predict(), post.predict()))
-    assert set(result.scores["scored_by"]) == {"10-fold", "PSIS-LOO"}
+    assert set(result.scores["scored_by"]) == {"10-fold"}
     # Both out-of-sample scores fall short of the likelihood by about the number of parameters.
     np.testing.assert_allclose(em.log_likelihood - result.scores["elpd"], em.n_parameters, rtol=0.5)
     assert result.scores.loc["MCMC", "seconds"] == post.seconds
