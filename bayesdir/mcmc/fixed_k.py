@@ -64,10 +64,10 @@ class FixedK(Tuner):
         if self.starts.groups:
             exchange = IndependenceSampler(self.target, self.starts.groups, self.rng)
             state, accepted = exchange.move(state, 50)
-            # Most of those modes have no approximation of their own, and need Gibbs sweeps.
             kernel = kernel._replace(exchange=exchange if accepted else None)
-            if accepted and not self.starts.learner:
-                return kernel._replace(hamiltonian=0.2), state
+            if accepted > _OFTEN or (accepted and not self.starts.learner):
+                gibbs = 0.1 if accepted > _OFTEN else 1.0
+                return kernel._replace(gibbs=gibbs, hamiltonian=gibbs / 5, tries=0), state
         if self.starts.learner:
             return self._with_learned(kernel, self.starts.learner), state
         if kernel.independence is None:
@@ -93,6 +93,9 @@ class FixedK(Tuner):
             if correlation > BRISK:
                 kernel = self._with_learned(kernel, self.learner.with_draws(mixtures, self.rng))
             return kernel, state
+        if kernel.exchange:  # the labels switch, and few of the modes have an approximation
+            slow = kernel._replace(gibbs=1.0, repeats=self.repeats(kernel, correlation))
+            return slow if correlation > SLOW else kernel, state
         correlation = max(correlation, slowest(window))
         if kernel.gibbs == 1:
             kernel = kernel._replace(repeats=self.repeats(kernel, correlation))

@@ -136,16 +136,22 @@ class Predictive:
         for some, features in _in_batches(rows, _LAPLACE_DRAWS):
             own, memberships = some.posterior(self._prior)
             if (missed := (memberships**2).sum(axis=0) > 1 / _FEW_EFFECTIVE).any():
-                rng, base = np.random.default_rng(0), (some.base + 0 * own)[missed]
-                for alone in cast(Laplace, some.conditional(features[missed])).along_funnel(3):
-                    with np.errstate(all="ignore"):
-                        weights = [alone.log_weight(alone.draw(rng)) for _ in range(_LAPLACE_DRAWS)]
-                    near = logsumexp(np.nan_to_num(weights, nan=-np.inf), 0, 1 / _LAPLACE_DRAWS)
-                    # An estimate is too low when it misses the mass, and hardly ever too high.
-                    own[missed] = np.maximum(own[missed], near + base)
+                laws = cast(Laplace, some.conditional(features[missed])).along_funnel(3)
+                near = _by_importance(laws) + (some.base + 0 * own)[missed]
+                # Either estimate is too low when it misses the mass, and seldom too high.
+                own[missed] = np.maximum(own[missed], near)
             density.append(own)
         with np.errstate(divide="ignore"):
             return np.log(self.masses[0])[:, None] + np.concatenate(density)
+
+
+def _by_importance(laws: list[Laplace]) -> Floats:
+    """Return the log evidence, by draws from an even mixture of these proposals."""
+    rng, weights = np.random.default_rng(0), []
+    with np.errstate(all="ignore"):
+        for theta in (law.draw(rng) for law in laws * _LAPLACE_DRAWS):
+            weights.append(-logsumexp([-law.log_weight(theta) for law in laws], 0, 1 / len(laws)))
+    return logsumexp(np.nan_to_num(weights, nan=-np.inf), 0, 1 / len(weights))
 
 
 def _in_batches(rows: Likelihood, copies: int) -> Iterable[tuple[Likelihood, Floats]]:
