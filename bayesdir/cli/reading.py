@@ -1,17 +1,27 @@
 """The options that say how to read a table, and the reading itself."""
 
 import argparse
-import sys
-from io import BytesIO
 from typing import Any
 
 from bayesdir.errors import DataError
 
-FILE_HELP = "a CSV, TSV, xlsx, Parquet, QIIME or mothur table; - is standard input"
+FILE_HELP = "a table: CSV, xlsx, Parquet, BIOM, .qza, .h5ad and others; - is standard input"
 
 # Each is the `read_table` keyword of the same name.
 _OVERRIDES: dict[str, dict[str, Any]] = {
     "columns": {"metavar": "A,B,C", "help": "the columns that hold the parts"},
+    "exclude": {"metavar": "A,B", "action": "append", "help": "columns or rows to leave out"},
+    "include": {"metavar": "A,B", "action": "append", "help": "columns or rows to keep if asked"},
+    "long": {"metavar": "SAMPLE,PART,AMOUNT", "help": "the columns of a long table or AnnData"},
+    "metadata": {"metavar": "FILE", "help": "variables about the rows, joined by row name"},
+    "groups": {"metavar": "COLUMN", "help": "rows that share this variable share a fold"},
+    "taxonomy": {"metavar": "FILE", "help": "the parts' lineages, joined by name"},
+    "rank": {"help": "sum the parts to a rank such as genus; or a mothur file's label"},
+    "min_prevalence": {
+        "type": float,
+        "metavar": "SHARE",
+        "help": "sum the parts found in less than this share of the rows into 'other'",
+    },
     "transpose": {
         "action": argparse.BooleanOptionalAction,
         "help": "whether each column is an observation",
@@ -41,7 +51,6 @@ _OVERRIDES: dict[str, dict[str, Any]] = {
         "metavar": "X",
         "help": "the share of its limit that replaces a cell such as <0.01 (default: censor it)",
     },
-    "groups": {"metavar": "COLUMN", "help": "rows that share this value share a fold"},
 }
 
 
@@ -56,7 +65,8 @@ def add_reading_options(parser: argparse.ArgumentParser, without: tuple[str, ...
 
 def overrides(args: argparse.Namespace) -> dict[str, Any]:
     """Return the reader's overrides that were given."""
-    return {name: value for name in _OVERRIDES if (value := vars(args).get(name)) is not None}
+    given = {name: value for name in _OVERRIDES if (value := vars(args).get(name)) is not None}
+    return {name: ",".join(v) if isinstance(v, list) else v for name, v in given.items()}
 
 
 def read_example(name: str, kind: Any, given: dict[str, Any]) -> Any:
@@ -70,31 +80,18 @@ def read_example(name: str, kind: Any, given: dict[str, Any]) -> Any:
         raise DataError(f"{name} is a text, not a table. Choose another example.")
     if kind == "auto" and not given.get("close"):
         kind = entry.kind
-    return read_file(str(path), kind, {"row_names": entry.row_names} | given)
+    return read_file(str(path), kind, datasets.overrides(name) | given)
 
 
 def read_file(path: str, kind: Any, given: dict[str, Any]) -> Any:
     """Return a file's table, validated. `given` may also name a column of `weights`."""
-    from bayesdir.tables import read_labels, read_table, validate, wording
+    from bayesdir.tables import read_table, validate
 
-    given = given | {"kind": kind}
+    given = dict(given)
     if (column := given.pop("weights", None)) is None:
-        return validate(read_table(path, **given), kind)
-
-    piped = sys.stdin.buffer.read() if path == "-" else None
-
-    def read(reader: Any) -> Any:
-        return reader(path if piped is None else BytesIO(piped), **given)
-
-    frame = read(read_table)
-    if column in frame:
-        given["columns"] = list(frame.columns.drop(column))
-        frame = read(read_table)
-    labels = read(read_labels)
-    if column not in labels:
-        others = f"those beside the parts are {wording.listed(list(labels))}"
-        raise DataError(
-            f"There is no column {column!r} for --weights; "
-            f"{others if len(labels.columns) else 'every column is a part'}."
-        )
-    return validate(frame, kind, sample_weight=labels[column].to_numpy())
+        return validate(read_table(path, kind=kind, **given), kind)
+    given["exclude"] = ",".join(filter(None, [given.get("exclude"), column]))
+    table = validate(read_table(path, kind=kind, **given), kind)
+    if table.metadata is None or column not in table.metadata:
+        raise DataError(f"--weights needs a column beside the parts, which {column!r} is not.")
+    return validate(table, sample_weight=table.metadata[column].to_numpy())

@@ -4,7 +4,7 @@ Each keeps the licence of the package that it came from, which `describe` names.
 """
 
 from pathlib import Path
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 import pandas as pd
 
@@ -39,7 +39,7 @@ def load(name: str) -> pd.DataFrame | str:
     entry = _entry(name)
     if entry.kind is None:
         return path(name).read_text(encoding="utf-8")
-    return read_table(path(name), kind=entry.kind, row_names=entry.row_names)
+    return read_table(path(name), kind=entry.kind, **overrides(name))
 
 
 def labels(name: str) -> pd.DataFrame:
@@ -51,9 +51,16 @@ def labels(name: str) -> pd.DataFrame:
     entry = _entry(name)
     if entry.kind is None:
         raise DataError(f"{name!r} is a text, and has no labels.")
-    if (separate := _FILES / f"{name}_labels.csv").exists():
-        return pd.read_csv(separate, index_col=0).loc[load(name).index]
-    return read_labels(path(name), kind=entry.kind, row_names=entry.row_names)
+    return read_labels(path(name), kind=entry.kind, **overrides(name))
+
+
+def overrides(name: str) -> dict[str, Any]:
+    """Return what `read_table` needs beside a data set's file."""
+    separate = _FILES / f"{name}_labels.csv"
+    return {
+        "row_names": _entry(name).row_names,
+        "metadata": separate if separate.exists() else None,
+    }
 
 
 def describe(name: str) -> str:

@@ -1,15 +1,21 @@
-"""Arrays, lists and sparse matrices as unchecked tables."""
+"""Arrays, lists, DataFrames and sparse matrices as unchecked tables."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from bayesdir.errors import DataError
 from bayesdir.tables import limits, wording
 from bayesdir.tables.table import Table, numbered
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+_NUMBER_AS_TEXT = r"[<≤ +-]*[.,]?\d[\d., ]*(?:[eE][+-]?\d+)? ?%?"
 
 
 def as_container(data: Any) -> Any:
@@ -64,9 +70,45 @@ def unchecked(
     return Table(values, "real", parts, row_names, columns=parts)
 
 
-def column_names(labels: pd.Index) -> tuple[str, ...]:
+def from_frame(frame: pd.DataFrame, parts: Collection[str] | None = None) -> Table:
+    """Take every numeric column as a part, and those of `parts` too. The rest is metadata."""
+    limits.check_shape(len(frame), frame.shape[1], 0)
+    names, dtypes = column_names(frame.columns), frame.dtypes.tolist()
+    if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
+        return unchecked(frame.sparse.to_coo(), names, frame.index)
+    is_part = np.array([dtype.kind in "iuf" for dtype in dtypes])
+    for j in np.flatnonzero(~is_part):
+        cells, is_named = frame.iloc[:, j], parts is not None and names[j] in parts
+        text = cells.dropna().iloc[:200].astype(str)
+        if is_named or not (parts or dtypes[j] == "category"):
+            is_part[j] = is_named or text.str.fullmatch(_NUMBER_AS_TEXT).mean() >= 0.5
+        is_clean = is_named and pd.to_numeric(cells, "coerce").count() == cells.count()
+        if is_part[j] and not (is_clean or infer_dtype(cells) in _NUMBERS):
+            raise DataError(
+                f"Column {wording.quoted(names[j])} holds numbers as text. Pass the table "
+                "through bayesdir.read_table, or, if it is no part, drop it."
+            )
+    if not is_part.any():
+        raise DataError(f"No column of numbers was found among {wording.listed(names)}.")
+    limits.check_shape(len(frame), int(is_part.sum()))
+    numbers, labels = (frame.set_axis(names, axis=1).loc[:, at] for at in (is_part, ~is_part))
+    table = unchecked(numbers.to_numpy(np.float64, na_value=np.nan), tuple(numbers), frame.index)
+    metadata = None if is_part.all() else labels.loc[:, ~labels.columns.duplicated()]
+    return described(replace(table, columns=names, metadata=metadata), "not numbers")
+
+
+def described(table: Table, why: str) -> Table:
+    """Begin the notes with the table's shape, and with `why` its metadata are no parts."""
+    shape = f"{wording.counted(table.n_rows, 'row')} of {wording.counted(table.n_parts, 'part')}"
+    notes = [f"Read {shape}: {wording.listed(table.parts)}."]
+    if table.metadata is not None and (others := [c for c in table.metadata if c in table.columns]):
+        notes.append(f"Columns left out: {wording.listed(others)} ({why}).")
+    return replace(table, notes=(*notes, *table.notes))
+
+
+def column_names(labels: Any) -> tuple[str, ...]:
     """Return labels as text on one line, without stray spaces."""
-    return tuple(" ".join(normalize("NFC", str(label)).split()) for label in labels.tolist())
+    return tuple(" ".join(normalize("NFC", str(label)).split()) for label in list(labels))
 
 
 def positions(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:

@@ -68,9 +68,9 @@ def _total_notes(table: Table, sums: Floats) -> list[str]:
             f"The rows have no common total such as 1 or 100: the sums of "
             f"{wording.listed(table.parts)} run from {sums.min():.6g} to {sums.max():.6g}. "
             f"{_stray_fractions(table)}"
-            f"If these are amounts, divide each row by its sum with {wording.CLOSE}. If some are "
-            f"not parts, choose with {wording.COLUMNS}. If each column is an observation, "
-            f"give {wording.TRANSPOSE}. For measurements use {wording.AS_REAL}."
+            "If some are not parts, --exclude them, or let bayesdir.read_table find a DataFrame's "
+            f"parts. If all are amounts of one kind, divide each row by its sum with "
+            f"{wording.CLOSE}. For measurements use {wording.AS_REAL}."
         )
     notes = [f"Read as proportions: rows sum to about {total:.7g} and were scaled to 1."]
     if near(np.array([sums.min(), sums.max()]), total).all():

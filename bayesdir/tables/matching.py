@@ -10,13 +10,10 @@ from scipy import sparse
 
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError, warn
-from bayesdir.tables import checks, closure, limits, provenance, wording
-from bayesdir.tables.arrays import as_container, column_names, positions, unchecked
-from bayesdir.tables.reading.frames import forced, numbers_of, tidied
-from bayesdir.tables.reading.options import Options
-from bayesdir.tables.reading.sheet import Written
+from bayesdir.tables import checks, closure, merging, provenance, wording
+from bayesdir.tables.arrays import as_container, column_names, from_frame, positions, unchecked
 from bayesdir.tables.table import Table, complement, numbered
-from bayesdir.tables.validation import settled, sparse_frame
+from bayesdir.tables.validation import settled
 
 
 def match(new: Any, reference: Table, *, close: bool = False) -> Table:
@@ -29,7 +26,7 @@ def match(new: Any, reference: Table, *, close: bool = False) -> Table:
         position: either the parts, or all the columns of the reference. A 1-D input is one
         row, or many rows if the reference was a single column.
     reference : Table
-        Only its `kind`, `parts` and `columns` are used.
+        Its rows are not used. Parts that new counts lack are zeros, with a warning.
     close : bool
         Accept amounts with no common total as proportions.
 
@@ -43,14 +40,13 @@ def match(new: Any, reference: Table, *, close: bool = False) -> Table:
     table = new if isinstance(new, Table) else _gathered(as_container(new), reference)
     if table is new and table.kind == reference.kind != "real" and table.parts == reference.parts:
         return table
-    names = names_for(table.parts, reference)
-    if table is new and table.kind == "proportions":
-        table, names = _with_parts_it_lacked(table, names, reference)
-    wanted = given_parts(names, reference)
-    chosen = replace(table.take_parts(positions(names, wanted)), parts=wanted)
+    if not isinstance(new, pd.DataFrame) or not set(reference.parts) <= set(table.parts):
+        table = replace(table, parts=names_for(table.parts, reference))
+    table = _completed(_pooled(replace(table, taxonomy=None), reference), reference)
+    chosen = table.take_parts(positions(table.parts, given_parts(table.parts, reference)))
     if reference.kind == "proportions":
-        sums = checks.checked_sums(chosen)
-        close = close or _has_unfitted_parts(table, names, reference, sums) or _is_close(sums)
+        sums, close = checks.checked_sums(chosen), close or provenance.holds_amounts(new)
+        close = close or _has_unfitted_parts(table, reference, sums) or _is_close(sums)
     table = settled(chosen, reference.kind, close=close)
     return replace(table, parts=reference.parts, taxonomy=reference.taxonomy)
 
@@ -94,54 +90,42 @@ def _gathered(new: Any, reference: Table) -> Table:
             new = new.to_frame().T
     if not isinstance(new, pd.DataFrame):
         return unchecked(new)
-    if new.empty:
-        limits.check_shape(*new.shape)
-    if table := sparse_frame(new):
+    if not set(reference.parts) <= set(names := column_names(new.columns)):
+        with suppress(DataError):  # the width may fit once the labels are set aside
+            new = new.set_axis(list(names_for(names, reference)), axis=1)
+    return provenance.recalled(from_frame(new, set(reference.parts)), new)[0]
+
+
+def _pooled(table: Table, reference: Table) -> Table:
+    """Sum the parts that the fit has not into its "other", if a prevalence filter made one."""
+    if not merging.was(reference, merging.POOLED) or merging.OTHER not in reference.parts:
         return table
-    table = rows_for(Written(new), reference, Options(columns=reference.parts))
-    return provenance.recalled(table, new)[0]
+    kept = {*reference.parts, *(() if reference.metadata is None else reference.metadata)}
+    if not (rare := [part for part in table.parts if part not in kept]):
+        return table
+    table = merging.merged(table, [part if part in kept else merging.OTHER for part in table.parts])
+    return table.noting(f"{merging.POOLED}, as in the fit: {wording.listed(rare, 5)}.")
 
 
-def rows_for(written: Written, reference: Table, options: Options) -> Table:
-    """Return the reference's parts, and any other clean numbers that it left out, unchecked."""
-    frame = written.frame
-    names = column_names(frame.columns)
-    if not set(reference.parts) <= set(names):
-        with suppress(DataError):  # the width may fit once row names and labels are set aside
-            frame = frame.set_axis(list(names_for(names, reference)), axis=1)
-    sheet = tidied(replace(written, frame=frame), reference.kind, options)
-    names = tuple(column.name for column in sheet.columns)
-    if not set(given_parts(names, reference)) <= set(names):
-        numeric = tuple(column.name for column in sheet.numeric)
-        if (renamed := names_for(numeric, reference)) != numeric:
-            pairs = zip(sheet.numeric, renamed, strict=True)
-            sheet, names = replace(sheet, columns=[replace(c, name=n) for c, n in pairs]), renamed
-    parts = [forced(sheet, j) for j in positions(names, given_parts(names, reference))]
-    left_out = set(reference.columns) - set(reference.parts)
-    others = [c for c in sheet.numeric if c.name in left_out and c.readings is None]
-    table = numbers_of(sheet, parts + [c for c in others if np.isfinite(c.values).all()], options)
-    return replace(table, notes=(*sheet.notes, *table.notes))
-
-
-def _columns(table: Table, places: list[int]) -> Any:
-    if places == list(range(table.n_parts)):
-        return table.values
-    values = table.values[:, places]
-    return values.sorted_indices() if sparse.issparse(values) else values
-
-
-def _with_parts_it_lacked(
-    table: Table, names: tuple[str, ...], reference: Table
-) -> tuple[Table, tuple[str, ...]]:
-    """Put back parts that validation left out of the new rows for being zero throughout."""
-    dropped = any(note.startswith(wording.ALWAYS_ZERO) for note in table.notes)
-    lacking = [part for part in reference.parts if part in table.columns and part not in names]
-    if not (dropped and lacking):
-        return table, names
-    names = (*names, *lacking)
-    padding, below = [(0, 0), (0, len(lacking))], table.detection_limits
-    table = replace(table, detection_limits=None if below is None else np.pad(below, padding))
-    return replace(table, values=np.pad(table.values, padding), parts=names, taxonomy=None), names
+def _completed(table: Table, reference: Table) -> Table:
+    """Put in zeros for the parts that new counts lack, or that were dropped for being all zero."""
+    present = set(table.parts)
+    lacking = [part for part in given_parts(table.parts, reference) if part not in present]
+    if not lacking or present.isdisjoint(reference.parts):
+        return table
+    if reference.kind == "counts":
+        note = f"The new rows lack {wording.listed(lacking)}, which were taken as 0."
+        known = {*reference.columns, *reference.parts, table.row_names.name, "Unnamed: 0"}
+        if unknown := [name for name in table.columns if name not in known]:
+            note += f" The fit has no {wording.listed(unknown, 5)}."
+        warn(note)
+        table = table.noting(note)
+    elif not (merging.was(table, wording.ALWAYS_ZERO) and set(lacking) <= set(table.columns)):
+        return table
+    wider = sparse.eye_array(table.n_parts, table.n_parts + len(lacking), format="csr")
+    below = None if table.detection_limits is None else table.detection_limits @ wider
+    table = replace(table, parts=(*table.parts, *lacking), detection_limits=below)
+    return replace(table, values=table.values @ wider)
 
 
 def _is_close(sums: Floats) -> bool:
@@ -150,36 +134,19 @@ def _is_close(sums: Floats) -> bool:
         return False
     for total in closure.TOTALS[:2]:
         if closure.near(sums, total, closure.FAR).all():
-            warn(
-                f"The new rows sum to between {sums.min():.6g} and {sums.max():.6g}, "
-                f"not {total:g}. Each was divided by its sum."
-            )
+            span = f"between {sums.min():.6g} and {sums.max():.6g}"
+            warn(f"The new rows sum to {span}, not {total:g}. Each was divided by its sum.")
             return True
     return False
 
 
-def _has_unfitted_parts(
-    table: Table, names: tuple[str, ...], reference: Table, sums: Floats
-) -> bool:
-    """Warn of columns that the fit left out but that complete the total of the new rows."""
-    left_out = set(reference.columns) - set(reference.parts)
-    others = {
-        name: _columns(table, [j]) @ np.ones(1) for j, name in enumerate(names) if name in left_out
-    }
-    if not others:
+def _has_unfitted_parts(table: Table, reference: Table, sums: Floats) -> bool:
+    """Warn of parts that the fit left out, but that complete the total of the new rows."""
+    labels = () if reference.metadata is None else reference.metadata
+    is_left_out = np.isin(table.parts, list({*reference.columns} - {*reference.parts, *labels}))
+    amounts = table.values[:, np.flatnonzero(is_left_out)] @ np.ones(is_left_out.sum())
+    if not amounts.any() or closure.usual_total(sums, 0) or not closure.usual_total(sums + amounts):
         return False
-    usual = closure.usual_total(sums)
-    for total in (usual,) if usual else closure.TOTALS:
-        found, completed = [], sums
-        for name, amounts in others.items():
-            fits = amounts.min() >= 0 and (completed + amounts).max() <= total * (1 + closure.NEAR)
-            if fits and np.abs(completed + amounts - total).sum() < np.abs(completed - total).sum():
-                found.append(name)
-                completed = completed + amounts
-        if found and closure.near(completed, total).all():
-            warn(
-                f"The new rows contain {wording.listed(found)}, which the fit left out. "
-                "Their other parts were used, scaled to sum to 1."
-            )
-            return True
-    return False
+    found = wording.listed(np.array(table.parts, object)[is_left_out])
+    warn(f"The new rows contain {found}, which the fit left out. The rest was scaled to sum to 1.")
+    return True

@@ -4,6 +4,7 @@ pandas hands `attrs` on through slicing and arithmetic, so each claim is checked
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,16 +23,18 @@ class _Record(str):
 
     table: Table
     kind: KindOrAuto
+    are_amounts: bool
     frame: pd.DataFrame  # while this view lives, pandas copies the values before any edit
 
     def __deepcopy__(self, memo: dict) -> "_Record":
         return self
 
 
-def remembering(table: Table, kind: KindOrAuto) -> pd.DataFrame:
+def remembering(table: Table, kind: KindOrAuto, are_amounts: bool = False) -> pd.DataFrame:
     """Return the table as a DataFrame that carries all that is known about it."""
     record = _Record("read_table")
     record.table, record.kind, record.frame = table, kind, _view(table)
+    record.are_amounts = are_amounts
     frame = record.frame.copy(deep=False)
     frame.attrs[_KEY] = record
     return frame
@@ -71,6 +74,12 @@ def recalled(table: Table, frame: pd.DataFrame) -> tuple[Table, KindOrAuto]:
     return replace(table, taxonomy=read.taxonomy, groups=read.groups), kind
 
 
+def holds_amounts(data: Any) -> bool:
+    """Tell whether the data were read from a format whose rows need no common total."""
+    record = data.attrs.get(_KEY) if isinstance(data, pd.DataFrame) else None
+    return isinstance(record, _Record) and record.are_amounts and set(data) <= set(record.frame)
+
+
 def _view(table: Table) -> pd.DataFrame:
     return pd.DataFrame(table.values, index=table.row_names, columns=list(table.parts), copy=False)
 
@@ -84,10 +93,8 @@ def _still_holds(kind: KindOrAuto, table: Table) -> bool:
 def _places_of_rows(table: Table, read: Table) -> Ints | None:
     """Find each row among those read: by name and numbers, by numbers, or else by name."""
     # Once the numbers have changed, 0, 1, 2 may be a new numbering of some of the rows.
-    is_renumbered = table.n_rows != read.n_rows and table.row_names.equals(
-        pd.RangeIndex(table.n_rows)
-    )
-    for by in ("both", "numbers") if is_renumbered else ("both", "numbers", "name"):
+    are_names = table.n_rows == read.n_rows or table.row_names.tolist() != [*range(table.n_rows)]
+    for by in ("both", "numbers", "name") if are_names else ("both", "numbers"):
         known, wanted = _keys(read, by), _keys(table, by)
         unique = np.flatnonzero(~known.duplicated(keep=False))
         if ((found := known[unique].get_indexer(wanted)) >= 0).all():
@@ -96,9 +103,8 @@ def _places_of_rows(table: Table, read: Table) -> Ints | None:
 
 
 def _keys(table: Table, by: str) -> pd.Index:
-    if by == "name":
-        return table.row_names
-    return pd.Index(hash_pandas_object(_view(table), index=by == "both"))
+    named = by == "both"
+    return table.row_names if by == "name" else pd.Index(hash_pandas_object(_view(table), named))
 
 
 def _warn_of_loss(read: Table, why: str) -> None:

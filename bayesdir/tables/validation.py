@@ -11,9 +11,8 @@ from scipy import sparse
 
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError, warn
-from bayesdir.tables import checks, closure, limits, provenance, wording
-from bayesdir.tables.arrays import as_container, column_names, unchecked
-from bayesdir.tables.reading.frames import parts_of
+from bayesdir.tables import checks, closure, provenance, wording
+from bayesdir.tables.arrays import as_container, column_names, from_frame, unchecked
 from bayesdir.tables.table import Kind, KindOrAuto, Table, complement
 
 _LIMIT_FRACTION = 0.65  # the usual stand-in for a value below a limit, where none is censored
@@ -31,8 +30,8 @@ def validate(
     Parameters
     ----------
     data : (rows, parts) array, list, DataFrame, sparse matrix or Table
-        Identifiers, labels and covariates in a DataFrame are left out. A 1-D input is one
-        column of real numbers, one row of counts, or a Beta sample of proportions (x, 1 - x).
+        Every numeric column is a part, and a DataFrame's other columns are metadata. A 1-D input
+        is one column of real numbers, one row of counts, or a Beta sample (x, 1 - x).
     kind : "auto", "proportions", "counts" or "real"
         "auto" takes whole numbers for counts and anything else for proportions.
     sample_weight : (rows,) array, optional
@@ -52,6 +51,7 @@ def validate(
         table = data
     else:
         table, wanted = (data, wanted) if isinstance(data, Table) else _gathered(data, wanted)
+        close = close or provenance.holds_amounts(data)
         table = _without_empty_parts(settled(table, wanted, close=close))
     if sample_weight is None:
         return table
@@ -75,10 +75,7 @@ def check_kind(kind: str, close: bool) -> None:
 def check_part_names(table: Table) -> None:
     if len(set(table.parts)) < table.n_parts:
         repeated = [name for name, times in Counter(table.parts).items() if times > 1]
-        raise DataError(
-            f"Several parts are named {wording.listed(repeated, 5)}. Rename them; or, if the "
-            "table is long, pivot it to one row for each observation and one column for each part."
-        )
+        raise DataError(f"Several parts are named {wording.listed(repeated, 5)}. Rename them.")
 
 
 def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
@@ -105,13 +102,6 @@ def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
     return replace(table, values=values, kind="counts", sums=None).noting("Read as counts.")
 
 
-def sparse_frame(frame: pd.DataFrame) -> Table | None:
-    """Return a DataFrame of sparse columns as a sparse table, and None for any other."""
-    if not all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in frame.dtypes):
-        return None
-    return unchecked(frame.sparse.to_coo(), column_names(frame.columns), frame.index)
-
-
 def _gathered(data: Any, kind: KindOrAuto) -> tuple[Table, KindOrAuto]:
     """Return the parts of the data, unchecked, and the kind as far as it is known."""
     data = as_container(data)
@@ -119,7 +109,8 @@ def _gathered(data: Any, kind: KindOrAuto) -> tuple[Table, KindOrAuto]:
     if isinstance(data, pd.Series):
         data = data.to_frame("x" if data.name is None else data.name)
     if isinstance(data, pd.DataFrame):
-        table, kind = _from_frame(data, kind)
+        table, remembered = provenance.recalled(from_frame(data), data)
+        kind = remembered if kind == "auto" else kind
     else:
         table = unchecked(data.reshape(-1, 1), ("x",)) if is_vector else unchecked(data)
     is_tally = is_vector and kind == "auto" and checks.is_whole(table.values)
@@ -128,20 +119,6 @@ def _gathered(data: Any, kind: KindOrAuto) -> tuple[Table, KindOrAuto]:
         note = f"The one column was read as a single row of {row.n_parts:,} parts."
         return replace(row, notes=(*table.notes, note)), kind
     return table, kind
-
-
-def _from_frame(frame: pd.DataFrame, kind: KindOrAuto) -> tuple[Table, KindOrAuto]:
-    if frame.empty:
-        limits.check_shape(*frame.shape)
-    if table := sparse_frame(frame):
-        return table, kind
-    limits.check_shape(*frame.shape)
-    names = column_names(frame.columns)
-    if "bayesdir" not in frame.attrs or any(dtype.kind not in "iuf" for dtype in frame.dtypes):
-        return parts_of(frame, kind), kind
-    table = unchecked(frame.to_numpy(np.float64, na_value=np.nan), names, frame.index)
-    table, remembered = provenance.recalled(table, frame)
-    return table, remembered if kind == "auto" else kind
 
 
 def _from_one_column(table: Table, kind: KindOrAuto, values: Floats) -> Table:

@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from bayesdir import DataError, FitWarning, datasets
+from bayesdir import DataError, FitWarning, datasets, read_table
 from bayesdir.tables import match, read_new_rows, validate
 
 RAW = pd.read_csv(datasets.path("arctic_lake"))
-LAKE = validate(RAW)
+LAKE = validate(read_table(RAW))
 REFERENCE = replace(LAKE, values=None, row_names=None)  # all that a saved fit needs to keep
 
 
@@ -100,3 +100,24 @@ def test_new_file_in_either_orientation():
     assert_array_equal(read_new_rows(datasets.path("twins"), twins).values, twins.values)
     upright = twins.frame().iloc[:3, ::-1].to_csv()
     assert_array_equal(read_new_rows(io.StringIO(upright), twins).values, twins.values[:3])
+
+
+@pytest.mark.parametrize("form", ["frame", "sparse", "file", "transposed file"])
+def test_part_that_new_counts_lack_is_zero_and_named(form):
+    reference = validate({"a": [1, 2], "b": [3, 0], "c": [4, 4]})
+    new = pd.DataFrame({"c": [5, 6], "z": [9, 9], "a": [7, 8]}, index=["u", "v"])
+    with pytest.warns(FitWarning, match="lack 'b', which were taken as 0. The fit has no 'z'"):  # noqa: PT031
+        if "file" in form:
+            text = (new if form == "file" else new.T).to_csv()
+            table = read_new_rows(io.StringIO(text), reference)
+        else:
+            table = match(new if form == "frame" else new.astype("Sparse[int]"), reference)
+    assert_array_equal(table.dense(), [[7, 0, 5], [8, 0, 6]])
+
+
+def test_new_counts_that_share_no_part_are_refused():
+    reference = validate({"a": [1, 2], "b": [3, 0]})
+    with pytest.raises(DataError, match="no column named 'a', 'b'"):
+        match({"x": [1], "y": [2]}, reference)
+    with pytest.raises(DataError, match="no column named 'a', 'b'"):
+        read_new_rows(io.StringIO("x,y\n1,2\n"), reference)

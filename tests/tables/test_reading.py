@@ -33,7 +33,7 @@ def said(table, words):
         ('"a" "b"\n"r 1" 5 1\n"r 2" 0 7\n', ["a", "b"], ["r 1", "r 2"], [[5, 1], [0, 7]]),
         ("land,a,b\nNA,5,1\nNone,0,7\n", ["a", "b"], ["NA", "None"], [[5, 1], [0, 7]]),
         ("id,a,b\n007,5,1\n08,0,7\n", ["a", "b"], ["007", "08"], [[5, 1], [0, 7]]),
-        (",Taxa,s,t\n0,a,5,0\n1,b,1,7\n", ["a", "b"], ["s", "t"], [[5, 1], [0, 7]]),
+        (",Taxa,t1,t2\n0,a,5,0\n1,b,1,7\n", ["a", "b"], ["t1", "t2"], [[5, 1], [0, 7]]),
         (",site,a,b\n1,x,5,1\n2,y,0,7\n", ["a", "b"], ["x", "y"], [[5, 1], [0, 7]]),
         ("# a b\n5 1\n0 7\n", ["a", "b"], [0, 1], [[5, 1], [0, 7]]),
         ("# a,b\n5,1\n0,7\n", ["a", "b"], [0, 1], [[5, 1], [0, 7]]),
@@ -41,8 +41,8 @@ def said(table, words):
         ("s1,5,1\ns2,0,7\n", ["1", "2"], ["s1", "s2"], [[5, 1], [0, 7]]),
         ("site,2019,2020\nx,5,1\ny,0,7\n", ["2019", "2020"], ["x", "y"], [[5, 1], [0, 7]]),
         (",S1,S2\nOTU_1,5,0\nOTU_2,1,7\n", ["OTU_1", "OTU_2"], ["S1", "S2"], [[5, 1], [0, 7]]),
-        ("a,b,age,sex\n5,1,40,0\n0,7,31,1\n", ["a", "b"], [0, 1], [[5, 1], [0, 7]]),
         ('a,b\n"1,234",1\n0,7\n', ["a", "b"], [0, 1], [[1234, 1], [0, 7]]),
+        ("a,b\n\uff15,1\n0,7\n", ["a", "b"], [0, 1], [[5, 1], [0, 7]]),
         ("a;b\n1 234;1\n0;7\n", ["a", "b"], [0, 1], [[1234, 1], [0, 7]]),
         ("a,b\n12.5%,87.5%\n", ["a", "b"], [0], [[0.125, 0.875]]),
         ("a,b\n12.5%,0.875\n40%,0.6\n", ["a", "b"], [0, 1], [[0.125, 0.875], [0.4, 0.6]]),
@@ -76,7 +76,8 @@ def test_layouts(read, content, parts, row_names, values):
         ("a,b\n.5,.5\n1,n.d.\n", r"row 2 .*'n.d.'.*--detection-limit"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 cells"),
         ("a,b\n0,25,0,75\n0,5,0,5\n", "Line 2 has 4 cells.*decimal comma"),
-        ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "quote opened on line 2"),
+        ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "quote that is not closed"),
+        ('a,b,c\n1,2,"x\n3,4,y\n5,6,"z\n', "quote opened on line 2"),
         ("a;b\n1.234;5\n7;8\n", "'1.234'.*--decimal"),
         ("speed\n9,172\n9,35\n", "decimal comma.*--delimiter"),
         ("a,a,b\n1,2,3\n", "Several parts are named 'a'"),
@@ -84,15 +85,14 @@ def test_layouts(read, content, parts, row_names, values):
         ("a,b\n1,2\n30,4.1\n5,9\n", "not counts either, since row 2 .*'b' is 4.1"),
         ("a,b\n.2,.8\n.4,.6\n3.0,.7\n", "row 3 .* sums to 3.7"),
         ("a,b\n20,80\n55,45\n", "percentages or counts.*--family"),
-        ("a,b,c,d\n.2,.8,30.5,69.5\n.4,.6,12.5,87.5\n", "Two sets of columns.*--columns"),
+        ("a,b,c,d\n.2,.8,30.5,69.5\n.4,.6,12.5,87.5\n", "Several sets of columns.*--columns"),
         ("species,p,q\noak,1,2\nash,3,9\n", "--transpose.*--no-transpose"),
         ("x,10,20\ny,3,9\nz,4,1\n", "names or data.*--header"),
-        (MOTHUR + "0.05\tF3D0\t2\t6\t0\n", "several labels"),
         ("a,b\nx,y\n", "No column of numbers"),
         (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "gzip file is damaged"),
         (b"PAR1\0\0\0", "Parquet file is damaged"),
         (b"PK\x03\x04\0\0", "not a readable workbook"),
-        (b"\x89HDF\r\n", "biom convert"),
+        (b"\x89HDF\r\n", "HDF5 file is damaged"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\r", "not CSV"),
     ],
 )
@@ -149,7 +149,9 @@ def test_trace_part_is_kept_though_the_others_make_the_total(read):
 
 
 def test_labels_stay_as_written():
-    labels = read_labels(io.StringIO("drug,a,b,age\nNone,1,2,30\nNA,3,4,\nNone,5,6,41\n"))
+    labels = read_labels(
+        io.StringIO("drug,a,b,age\nNone,1,2,30\nNA,3,4,\nNone,5,6,41\n"), exclude="age"
+    )
     assert labels["drug"].tolist() == ["None", "NA", "None"]
     assert_array_equal(labels["age"], [30, np.nan, 41])
 
@@ -199,3 +201,14 @@ def test_long_file_is_read_exactly_and_to_the_end(read):
     assert_array_equal(read(content).values, frame)
     with pytest.raises(DataError, match=r"row 5001 .*'oops'"):
         read(content + "0.5,oops,0.5\n")
+
+
+@pytest.mark.parametrize("name", ["plain", "café"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_large_file_is_read_from_its_path_as_from_memory(tmp_path, name, encoding):
+    values = np.random.default_rng(0).dirichlet([1, 2, 3], 90_000)
+    frame = pd.DataFrame(values, [*(f"s{j}" for j in range(89_999)), name], list("abc"))
+    path = tmp_path / "large.csv.gz"  # the content decides, not the name
+    path.write_text(f"Title\n{frame.to_csv()}\n", encoding, newline="")
+    assert path.stat().st_size > 5 * 2**20
+    pd.testing.assert_frame_equal(read_table(path), frame, check_exact=True)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from bayesdir import DataError, FitWarning, datasets
+from bayesdir import DataError, FitWarning, datasets, read_table
 from bayesdir.tables import limits, validate
 
 SHARES = np.random.default_rng(0).dirichlet([2, 3, 4], 50)
@@ -108,8 +108,9 @@ def test_bad_weights(weights):
 
 
 @pytest.mark.parametrize("name", ["olive_oils", "arctic_lake", "twins", "alleles"])
-def test_frame_from_pandas_is_protected_like_a_file(name):
-    table, expected = validate(pd.read_csv(datasets.path(name))), validate(datasets.load(name))
+def test_frame_from_pandas_reads_like_its_file(name):
+    frame = read_table(pd.read_csv(datasets.path(name)))
+    table, expected = validate(frame), validate(datasets.load(name))
     assert table.parts == expected.parts
     assert_allclose(table.values, expected.values)
 
@@ -123,7 +124,7 @@ def test_covariates_are_found_wherever_they_stand(n_parts, total, seed):
     frame = parts.add_prefix("p").assign(
         u=rng.uniform(size=80), v=rng.integers(2, size=80), w=rng.normal(size=80), y=2020
     )
-    table = validate(frame[rng.permutation(frame.columns)])
+    table = validate(read_table(frame[rng.permutation(frame.columns)]))
     assert set(table.parts) == {f"p{j}" for j in range(n_parts)}
 
 
@@ -131,18 +132,33 @@ def test_covariates_are_found_wherever_they_stand(n_parts, total, seed):
 def test_counts_lose_no_column_to_a_chance_total(n_rows):
     for seed in range(20):
         counts = np.random.default_rng(seed).poisson(25, (n_rows, 10))
-        assert_array_equal(validate(pd.DataFrame(counts).add_prefix("p")).values, counts)
+        assert_array_equal(read_table(pd.DataFrame(counts).add_prefix("p")), counts)
 
 
 def test_sum_and_counter_beside_counts_are_left_out():
     frame = pd.DataFrame(COUNTS, columns=list("abc")).assign(n=COUNTS.sum(axis=1), t=range(50))
-    assert validate(frame).parts == ("a", "b", "c")
+    assert list(read_table(frame)) == ["a", "b", "c"]
 
 
 def test_counted_words_are_not_taken_for_covariates():
     words = [f"a{j}" for j in range(20)] + ["time", "group"] + [f"z{j}" for j in range(20)]
     counts = np.random.default_rng(0).poisson(1, (9, 42))
-    assert validate(pd.DataFrame(counts, columns=words)).parts == tuple(words)
+    assert list(read_table(pd.DataFrame(counts, columns=words))) == words
+
+
+def test_a_fit_takes_every_numeric_column_and_keeps_the_rest_as_metadata():
+    words = ["love", "time", "day", "war", "year", "class"]
+    frame = pd.DataFrame(np.tile(COUNTS, 2), columns=words).assign(author=list("ab" * 25))
+    table = validate(frame.astype({"day": object}))
+    assert (table.parts, list(table.metadata)) == (tuple(words), ["author"])
+    assert_array_equal(table.values, frame[words])
+
+
+def test_a_fit_refuses_numbers_held_as_text_and_read_table_reads_them():
+    frame = pd.DataFrame({"a": [60.5, 20.0], "b": [39.5, 70.0], "c": ["<0.1", "10"]})
+    with pytest.raises(DataError, match=r"'c' holds numbers as text.*read_table"):
+        validate(frame)
+    assert_allclose(validate(read_table(frame)).values, [[0.605, 0.395, 0], [0.2, 0.7, 0.1]])
 
 
 def test_what_a_frame_remembers_cannot_mislead():
@@ -173,7 +189,8 @@ def test_limits(check, allowed, refused):
         check(*refused)
 
 
-def test_import_loads_no_file_format_library():
-    code = "import sys, bayesdir.tables; print(*sys.modules)"
+def test_validation_loads_no_reader():
+    code = "import sys, bayesdir.tables as t; t.match([1, 2], t.validate([3, 4]))\n"
+    code += "print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"python_calamine", "pyarrow.csv", "pyarrow.parquet", "numba"} & set(loaded)
+    assert not {"bayesdir.tables.reading", "python_calamine", "numba"} & set(loaded)

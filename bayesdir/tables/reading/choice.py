@@ -1,141 +1,127 @@
-"""Which columns are parts."""
+"""Which columns are parts: by evidence, or else all that raise no question."""
 
-from collections import defaultdict
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
+from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.errors import DataError
 from bayesdir.tables import wording
 from bayesdir.tables.closure import NEAR
 from bayesdir.tables.reading import vocabulary
-from bayesdir.tables.reading.cells import Cell
-from bayesdir.tables.reading.columns import Column
-from bayesdir.tables.reading.composition import SAMPLE_ROWS, find_composition
-from bayesdir.tables.reading.sheet import Sheet, stacked
-from bayesdir.tables.table import KindOrAuto
+from bayesdir.tables.reading.cells import is_censored
+from bayesdir.tables.reading.composition import Whole, find_wholes
+from bayesdir.tables.reading.formats.lineages import among_features
+from bayesdir.tables.reading.options import Options
+from bayesdir.tables.reading.sheet import Sheet
 
-_SHORTEST_RUN = 8
-_VOCABULARY_WIDTH = 30  # in a wider table, "time" or "group" among the others is a counted word
+_SHORTEST_COUNTER = 8
 
 
-def choose_parts(sheet: Sheet, kind: KindOrAuto) -> tuple[list[Column], list[str]]:
-    """Return the parts, and a note on the other columns."""
-    reasons: dict[Column, str] = {}
-    for column in sheet.columns:
-        if column.numbers is None or (np.isnan(column.values[0]) and _is_empty(column)):
-            reasons[column] = "not numbers"
-    candidates = [column for column in sheet.columns if column not in reasons]
-    if len(candidates) > 1:
-        reasons |= _by_name(candidates, identifiers_only=True, keep_covariates=kind == "real")
-        candidates = [column for column in candidates if column not in reasons]
-    if not candidates:
+def choose_parts(sheet: Sheet, options: Options) -> tuple[Ints, str]:
+    """Return the places of the parts, and why other columns are none."""
+    is_included, excluded = sheet.having(options.include), (*options.exclude, options.groups)
+    places = np.flatnonzero((sheet.is_numeric | is_included) & ~sheet.having(excluded))
+    if not places.size:
         raise DataError(
-            f"No column of numbers was found among {wording.listed(_names(sheet.columns))}. If "
-            f"the names are on another line, give {wording.HEADER}; if the columns were not told "
-            "apart, --delimiter (delimiter=)."
+            f"No column of numbers was found among {wording.listed(sheet.names)}. If the names "
+            f"are on another line, give {wording.HEADER}; if the columns were not told apart, "
+            "--delimiter (delimiter=); if each row is one cell or ballot, --long SAMPLE,PART."
         )
-    if kind != "real" and (parts := composition_among(candidates)):
-        inside = {id(part.cells) for part in parts}
-        reasons |= {c: "outside the total" for c in candidates if id(c.cells) not in inside}
-        return parts, _left_out(sheet, reasons)
-    if len(candidates) > 1:
-        reasons |= _by_name(candidates, keep_covariates=kind == "real")
-        parts = [column for column in candidates if column not in reasons]
-        if kind != "real" and (total := _sum_of_the_others(parts)):
-            reasons[total] = "the sum of the others"
-    parts = [column for column in candidates if column not in reasons]
-    if not parts:
-        raise DataError(
-            f"By their names, none of {wording.listed(_names(candidates))} is a part. "
-            f"Name the parts with {wording.COLUMNS}."
-        )
-    return parts, _left_out(sheet, reasons)
+    chosen, why = _choose(sheet, places, is_included[places], options)
+    return places[chosen | is_included[places]], "not numbers, or excluded" if chosen.all() else why
 
 
-def composition_among(columns: list[Column]) -> list[Column]:
-    """Return the columns that add up to a whole, or none."""
-    names = _names(columns)
-    found = find_composition(stacked(columns, SAMPLE_ROWS), names)
-    if found is None and any(column.readings is not None for column in columns):
-        # A spreadsheet may show some columns in percent and the others as fractions.
-        columns = [_percent_as_fraction(column) for column in columns]
-        found = find_composition(stacked(columns, SAMPLE_ROWS), names)
-    if found is None:
-        return []
-    total = np.median(np.nan_to_num(stacked(columns, SAMPLE_ROWS)).clip(0, 1e100) @ found)
-    return [c for c, adds in zip(columns, found, strict=True) if adds or _is_trace(c, total)]
+def _choose(sheet: Sheet, places: Ints, is_included: Bools, options: Options) -> tuple[Bools, str]:
+    names, sample = np.array(sheet.names, object)[places], sheet.sample(places, complete=True)
+    features, everything = among_features(names.tolist()), np.ones(len(places), bool)
+    if len(places) == 1 or features.all() or (sheet.format and not features.any()):
+        return everything, ""
+    is_real = options.kind == "real"
+    units = np.array([sheet.units.get(name) or vocabulary.unit_of(name) for name in names])
+    shared = [unit for unit, times in Counter(units.tolist()).items() if unit and times > 1]
+    doubts = np.where(features | is_included, "", _doubts(sheet, places, sample, is_real))
+    pools = [np.isin(units, (unit, "")) for unit in shared] or [everything]
+    wholes = [] if is_real else find_wholes(sample, doubts != "", pools)
+    if features.any():
+        around = [whole.parts for whole in wholes if (whole.parts >= features).all()]
+        return around[0] if around else features, "no taxa"
+    if wholes:
+        chosen = _the_one(wholes, names, sample, doubts != "")
+        # A part that is often below a limit may be too small to show in the total.
+        is_trace = sample.max(axis=0) <= NEAR * np.median(sample @ chosen)
+        for j in np.flatnonzero(is_trace & ~chosen & np.isin(units, [*units[chosen], ""])):
+            chosen[j] = is_censored(sheet.readings[:, places[j]]).any()
+        return chosen, "outside the total"
+    chosen = np.array([not sheet.counts_up(j, _SHORTEST_COUNTER) for j in places]) | is_included
+    if shared and not is_real and len(set(units[chosen & ~is_included]) - {""}) > 1:
+        sets = [chosen & (units == unit) & (doubts == "") for unit in (*shared, "")]
+        if len(shared) > 1 or sets[-1].any():
+            raise _which("The columns are in different units.", names, sets[:-1])
+        chosen &= units == shared[0]
+    if (odd := chosen & (doubts != "")).any():
+        reasons = [f"{wording.quoted(names[j])} ({doubts[j]})" for j in np.flatnonzero(odd)[:12]]
+        doubt = f"Nothing in the numbers shows whether these are parts: {', '.join(reasons)}."
+        if any(name.startswith("Unnamed: ") for name in names[odd]):
+            doubt += " If the names stand one column too far left, put an empty cell before them."
+        doubt += f" The other columns are {wording.listed(names[chosen & ~odd]) or 'none'}."
+        raise options.question(doubt, names[odd].tolist())
+    return chosen if chosen.any() else everything, "text, row counters or another unit"
 
 
-def _is_trace(column: Column, total: float) -> bool:
-    """Recognise a part that is often below a limit, and too small to show in the total."""
-    if column.readings is None or Cell.BELOW_LIMIT not in column.readings:
-        return False
-    return bool(np.nanmax(column.values) <= NEAR * total)
+def _doubts(sheet: Sheet, places: Ints, sample: Floats, is_real: bool) -> np.ndarray:
+    """Return for each column what is odd about it as a part, or ""."""
+    names, is_fraction = [sheet.names[j] for j in places], sample != np.rint(sample)
+    whole, low, high = ~is_fraction.any(axis=0), sample.min(axis=0), sample.max(axis=0)
+    if is_real:
+        is_code = whole & [vocabulary.suggests(vocabulary.CODE, name) for name in names]
+        return np.where(is_code, "its name", "")
+    rest = np.median(sample.sum(axis=1, keepdims=True) - sample, axis=0)
+    rises = (np.diff(sample, axis=0) > 0).all(axis=0) & np.isin(places, places[[0, -1]])
+    texts_before = np.cumsum(~sheet.is_numeric & (sheet.readings[0] > 0))[places]
+    signs = {  # each with the fewest rows in which it is unlikely to be chance
+        "decimals beside counts": (3, (is_fraction.mean(axis=0) > 0.5) & (whole.mean() > 0.5)),
+        "whole numbers beside decimals": (5, whole & (high > 0) & (whole.mean() < 0.5)),
+        "could be years": (3, whole & (low >= 1900) & (high <= 2100)),
+        "could be codes or dates": (2, whole & (low > 10 * rest.clip(1e3)) & (high < 10 * low)),
+        "the same in every row": (5, (low == high) & (high > 1)),
+        "rises row by row": (7, rises),
+        "apart from the others": (3, texts_before != np.median(texts_before)),
+    }
+    doubts = np.where(vocabulary.odd_names(names), "its name", "").astype(object)
+    for sign, (fewest, shown) in signs.items():
+        doubts[shown & (doubts == "") & (shown.mean() <= 0.5) & (len(sample) >= fewest)] = sign
+    doubts[(sample < 0).sum(axis=0) > max(1, 0.1 * len(sample))] = "negative"
+    return doubts
 
 
-def _percent_as_fraction(column: Column) -> Column:
-    if column.readings is None:
-        return column
-    return replace(
-        column, numbers=column.values / np.where(column.readings == Cell.PERCENT, 100, 1)
-    )
+def _the_one(wholes: list[Whole], names: np.ndarray, sample: Floats, is_odd: Bools) -> Bools:
+    """Return the parts of the whole that the arithmetic leaves no doubt of."""
+    parts, total, optional = wholes[-1]
+    shares = [sample[:, w.parts] / (sample @ w.parts).clip(1e-300)[:, None] for w in wholes]
+    if not all(s.shape == shares[0].shape and np.allclose(s, shares[0], 0, 0.01) for s in shares):
+        doubt = "Several sets of columns each add up to a whole."
+        raise _which(doubt, names, [whole.parts for whole in wholes])
+    if optional is not None:
+        doubt = f"The rows add up with or without {wording.quoted(names[optional])}."
+        raise _which(doubt, names, [parts, parts & (names != names[optional])])
+    if total is None:
+        return parts
+    doubt = f"{wording.quoted(names[total])} is the sum of {wording.listed(names[parts])}, but "
+    if (is_odd & parts).any():
+        likely = (parts | (names == names[total])) & ~is_odd
+        raise _which(f"{doubt}not all of those look like parts.", names, [likely, parts])
+    # What the parts determine, such as a difference, or what exceeds their sum, is no further part.
+    derived = sample[:, parts] @ np.linalg.lstsq(sample[:, parts], sample)[0].round()
+    others = ~(is_odd | parts | np.isclose(derived, sample).all(axis=0) | (names == names[total]))
+    others &= (sample < sample[:, [total]]).any(axis=0)
+    if others.any() and not vocabulary.suggests(vocabulary.GRAND_TOTAL, names[total]):
+        doubt += f"may be a subtotal beside {wording.listed(names[others])}."
+        raise _which(doubt, names, [parts | others, parts])
+    return parts
 
 
-def _by_name(
-    columns: list[Column], *, identifiers_only: bool = False, keep_covariates: bool = False
-) -> dict[Column, str]:
-    reasons = {}
-    for column in columns:
-        if vocabulary.is_identifier(column.name) and column.could_be_codes:
-            reasons[column] = "identifier"
-        elif vocabulary.is_total(column.name) and not keep_covariates:
-            reasons[column] = "total"
-        elif identifiers_only:
-            continue
-        elif column.counts_up(_SHORTEST_RUN):
-            reasons[column] = "identifier"
-        elif vocabulary.is_label(column.name) and (column.could_be_codes or _is_constant(column)):
-            reasons[column] = "label"
-        elif not keep_covariates and vocabulary.is_covariate(column.name):
-            reasons[column] = "covariate"
-    if len(columns) <= _VOCABULARY_WIDTH:
-        return reasons
-    plain = [j for j, column in enumerate(columns) if column not in reasons] or [0]
-    inner = set(columns[plain[0] : plain[-1]])
-    return {c: why for c, why in reasons.items() if not (c in inner and c.name.isalpha())}
-
-
-def _sum_of_the_others(columns: list[Column]) -> Column | None:
-    if len(columns) < 3 or len(columns[0].values) < 4:
-        return None
-    sample = stacked(columns, SAMPLE_ROWS)
-    if not (np.abs(sample) < 1e100).all():
-        return None
-    sums = sample.sum(axis=1)
-    j = int(sample.sum(axis=0).argmax())
-    is_sum = (np.abs(sums - 2 * sample[:, j]) <= 1e-6 * np.abs(sums)).all()
-    return columns[j] if is_sum and sample.any(axis=0).sum() > 2 and np.ptp(sums) > 0 else None
-
-
-def _is_constant(column: Column) -> bool:
-    return bool((column.values == column.values[0]).all())
-
-
-def _is_empty(column: Column) -> bool:
-    if column.readings is None:
-        return bool(np.isnan(column.values).all())
-    return bool((column.readings >= Cell.MISSING).all())
-
-
-def _names(columns: list[Column]) -> list[str]:
-    return [column.name for column in columns]
-
-
-def _left_out(sheet: Sheet, reasons: dict[Column, str]) -> list[str]:
-    groups = defaultdict(list)
-    for column in sheet.columns:
-        if column in reasons and (column.name or reasons[column] != "not numbers"):
-            groups[reasons[column]].append(column.name)
-    described = "; ".join(f"{wording.listed(names)} ({why})" for why, names in groups.items())
-    return [f"Columns left out: {described}."] if groups else []
+def _which(doubt: str, names: np.ndarray, sets: Iterable[Bools]) -> DataError:
+    choices = "; or ".join([wording.option("columns", names[s]) for s in sets if s.sum() > 1][:4])
+    return DataError(f"{doubt} Say which are the parts: {choices or wording.COLUMNS}.")

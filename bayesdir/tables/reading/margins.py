@@ -6,116 +6,102 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesdir.arrays import Bools
-from bayesdir.tables import wording
-from bayesdir.tables.reading import vocabulary
-from bayesdir.tables.reading.cells import Cell
-from bayesdir.tables.reading.columns import as_text, is_written, read_column
+from bayesdir.arrays import Bools, Floats
+from bayesdir.tables import limits, wording
+from bayesdir.tables.reading.cells import Cell, as_text, is_written, spelled
+from bayesdir.tables.reading.composition import rounding_steps
+from bayesdir.tables.reading.options import Options
 from bayesdir.tables.reading.sheet import Sheet
+from bayesdir.tables.reading.vocabulary import STATISTIC, TOTAL, is_units_row, suggests
 
-_REMARK = re.compile(r"[#*†]|(?:notes?|source|generated|exported|printed|page|end)\b|.*:", re.I)
-_FOOT_ROWS = 12
+# A short name with nothing beside it is no footnote, but a sample whose values are missing.
+_FOOTNOTE = r"(?i)[#*†]|(?:notes?|source|generated|exported|printed|page|end)\b|[^\0]*:"
+_FOOTNOTE += r"|[^\0]+ [^\0]+ [^\0]+$"
+_SUMMARY = rf"(?i)(?:^|[ _.-]){TOTAL}(?:[ _.:(-]|$)|^ *{STATISTIC}[ .:]*$"
+_END_ROWS = 2_000  # a long table with no summary this near either end is not searched for one
 
 
-def without_margins(sheet: Sheet, *, is_typed: bool) -> Sheet:
-    """Leave out the rows that a person would skip, and name all but the blank ones."""
-    if not sheet.numeric:
+def without_margins(sheet: Sheet, options: Options) -> Sheet:
+    """Leave out the rows that a person would skip, and columns with neither name nor cells."""
+    sheet = without_summaries(_without_numberless_rows(sheet), options)
+    if sheet.origin != "frame":
+        sheet = sheet.named(pd.RangeIndex(len(sheet.cells)), "index")
+    unnamed = np.flatnonzero(sheet.cells.columns.str.startswith("Unnamed: ") & ~sheet.is_numeric)
+    if blank := [j for j in unnamed.tolist() if (sheet.text(j) == "").all()]:
+        sheet = sheet.take(columns=np.delete(np.arange(len(sheet.names)), blank))
+    limits.check_shape(*sheet.cells.shape)
+    return replace(sheet, header=sheet.names)
+
+
+def skipping(sheet: Sheet, rows: dict[int, str]) -> Sheet:
+    """Leave out rows, by place, and note those that have a name."""
+    if names := tuple(filter(None, rows.values())):
+        sheet = replace(sheet, skipped=sheet.skipped + names)
+        sheet = sheet.noting(f"Rows left out: {wording.listed(names)}.")
+    return sheet.take(np.delete(np.arange(len(sheet.cells)), list(rows))) if rows else sheet
+
+
+def _without_numberless_rows(sheet: Sheet) -> Sheet:
+    numberless = sheet.readings.min(axis=1) >= Cell.MISSING
+    if not numberless.any() or numberless.all():
         return sheet
-    keep = np.ones(len(sheet.row_names), bool)
-    skipped = _skip_numberless_rows(sheet, keep, is_typed) + _skip_summaries(sheet, keep)
-    if keep.all():
-        return sheet
-    was_counted = sheet.row_names.equals(pd.RangeIndex(len(keep)))
-    sheet = sheet.take(keep)
-    if is_typed and was_counted:
-        sheet = replace(sheet, row_names=pd.RangeIndex(keep.sum()))
-    if skipped:
-        # A column of labels may have been numbers beneath those rows, or the reverse.
-        columns = [read_column(c.name, c.cells, sheet.decimal) for c in sheet.columns]
-        sheet = replace(sheet, columns=columns).noting(f"Rows left out: {wording.listed(skipped)}.")
-    return sheet
-
-
-def _skip_numberless_rows(sheet: Sheet, keep: Bools, is_typed: bool) -> list[str]:
-    numberless = keep.copy()
-    for column in sheet.numeric:
-        readings = column.readings
-        numberless &= np.isnan(column.values) if readings is None else readings >= Cell.MISSING
-        if not numberless.any():
-            return []
-    rows, data = np.flatnonzero(numberless), np.flatnonzero(~numberless)
-    first, last = (data[0], data[-1]) if data.size else (0, len(keep))
-    names = [column.name for column in sheet.columns]
-    texts = [as_text(c.cells.iloc[rows]).str.strip().tolist() for c in sheet.columns]
-    is_numeric = [column.numbers is not None for column in sheet.columns]
-    skipped = []
-    for row, *cells in zip(rows, *texts, strict=True):
-        filled = [cell for cell in cells if cell]
-        measured = [cell for cell, numeric in zip(cells, is_numeric, strict=True) if numeric]
-        if not filled or not "".join(filled).strip("-=_`: "):
+    rows, data, skipped = np.flatnonzero(numberless).tolist(), np.flatnonzero(~numberless), {}
+    for row, line in zip(rows, sheet.cells.iloc[rows].to_numpy(object, na_value=""), strict=True):
+        cells = dict(zip(sheet.names, written := list(map(spelled, line)), strict=True))
+        filled = [cell for cell in written if cell]
+        if not "".join(filled).strip("-=_`: "):
             # Among the data, dashes stand for missing values; above them, for no units.
-            keep[row] = not is_typed or (row > first and "-" in filled)
+            if sheet.origin != "frame" and not (row > data[0] and "-" in filled):
+                skipped[row] = ""
+        elif row < data[0] and is_units_row(np.array(written)[sheet.is_numeric].tolist()):
+            sheet = replace(sheet, units={name: c.strip("-()[] ") for name, c in cells.items()})
+            skipped[row] = " ".join(filled)
         elif (
-            cells == names
-            or (row < first and vocabulary.is_units_row(measured))
-            or filled[0].startswith("#q2:")
-            or (is_typed and filled[0].startswith("# "))
-            or (row > last and _is_footnote(filled))
+            all(cell in ("", name) for name, cell in cells.items())
+            or filled[0].startswith(("#q2:", "# "))
+            or (row > data[-1] and re.match(_FOOTNOTE, "\0".join(filled)))
         ):
-            keep[row] = False
-            skipped.append(" ".join(filled))
-    return skipped
+            skipped[row] = " ".join(filled)
+    return skipping(sheet, skipped)
 
 
-def _is_footnote(filled: list[str]) -> bool:
-    # A short name with nothing beside it is rather a sample whose values are missing.
-    return bool(_REMARK.match(filled[0])) or (len(filled) == 1 and len(filled[0].split()) > 2)
+def without_summaries(sheet: Sheet, options: Options) -> Sheet:
+    """Skip the rows that arithmetic shows to sum up others, and ask about any only named so."""
+    named: dict[int, str] = {}
+    labels = (*(cells for _, cells in sheet.cells.iloc[:, :3].items()), sheet.cells.index)
+    for cells in (pd.Series(column.values) for column in labels if is_written(column.dtype)):
+        if as_text(pd.concat([cells[:_END_ROWS], cells[-_END_ROWS:]])).str.contains(_SUMMARY).any():
+            text = as_text(cells)
+            named |= text[text.str.contains(_SUMMARY) & ~text.isin(options.include)].to_dict()
+    numbers, skipped, doubted, start = sheet.numbers, {}, [], 0
+    is_plain = np.ones(len(numbers), bool)
+    is_plain[list(named)] = False
+    plain = numbers[is_plain] if named else numbers
+    for row, name in sorted(named.items())[-_END_ROWS:]:
+        blocks = (numbers[start:row][is_plain[start:row]], plain)
+        if name in options.exclude or any(_sums_up(numbers[row], b, True) for b in blocks):
+            skipped[row], start = name, row + 1
+        elif len(name) > 3 and suggests(f"{TOTAL}|{STATISTIC}", name):  # SD is also a place
+            doubted.append(name)
+    if doubted := list(dict.fromkeys(doubted)):
+        doubt = f"The rows {wording.listed(doubted)} may sum up others, but do not add up."
+        raise options.question(doubt, doubted)
+    is_largest = not (named or len(numbers) < 5 or (numbers[-1] < numbers[-50:]).any())
+    if is_largest and _sums_up(numbers[-1], numbers[:-1], False):
+        skipped[len(numbers) - 1] = "the last, which is the sum of those above"
+    return skipping(sheet, skipped)
 
 
-def _skip_summaries(sheet: Sheet, keep: Bools) -> list[str]:
-    """Skip totals anywhere, and other statistics at the foot."""
-    labels = [c.cells for c in sheet.columns[:3] if c.readings is not None or c.numbers is None]
-    if sheet.row_names.dtype.kind == "O" and sheet.row_names.nlevels == 1:
-        labels.append(sheet.row_names.to_series())
-    labels = [as_text(cells) for cells in labels if is_written(cells)]
-    skipped = []
-    # SD or Max is also a place or a person, unless a clearer summary precedes it.
-    doubtful: list[tuple[int, str]] = []
-    for row in map(int, np.flatnonzero(keep)[:0:-1][:_FOOT_ROWS]):
-        name = next(filter(_is_summary, (text.iloc[row].strip() for text in labels)), "")
-        if not name and _sums_rows_above(sheet, keep, row):
-            name = f"{wording.row(sheet.row_names, row)}, the sum of those above"
-        if not name:
-            break
-        doubtful.append((row, name))
-        if len(name) > 3 or vocabulary.is_total(name):
-            keep[[place for place, _ in doubtful]] = False
-            skipped = [name for _, name in reversed(doubtful)]
-    for text in labels:
-        mentions = text.str.contains("total", case=False, regex=False).to_numpy(bool)
-        for row in map(int, np.flatnonzero(mentions & keep)):
-            if vocabulary.is_total(text.iloc[row].strip()):
-                keep[row] = False
-                skipped.append(text.iloc[row].strip())
-    return skipped
-
-
-def _is_summary(name: str) -> bool:
-    return vocabulary.is_statistic(name) or vocabulary.is_total(name)
-
-
-def _sums_rows_above(sheet: Sheet, keep: Bools, row: int) -> bool:
-    if row < 4 or len(sheet.numeric) < 2:
+def _sums_up(row: Floats, others: Floats, is_named: bool) -> bool:
+    """Tell whether a row is the sum of others or, if it is named so, any statistic of them."""
+    telling: Bools = (np.abs(row) < 1e100) & (np.abs(others) > 0).any(axis=0)
+    row, others = row[telling], np.nan_to_num(others[:, telling]).clip(-1e100, 1e100)
+    if len(others) < 2 or not row.size:
         return False
-    matches = 0
-    for column in sheet.numeric:
-        total, above = column.values[row], column.values[:row]
-        if np.isnan(total):
-            continue
-        if total < above[-1]:
-            return False
-        with np.errstate(over="ignore", invalid="ignore"):
-            if not abs(np.nansum(above[keep[:row]]) - total) <= 1e-4 * abs(total):
-                return False
-        matches += int(np.count_nonzero(above) > 2)
-    return matches >= 2
+    if not is_named:
+        is_telling = (np.count_nonzero(others, axis=0) > 2).sum() > 1
+        return bool(is_telling and np.allclose(others.sum(axis=0), row, rtol=1e-4))
+    summaries = [f(others, axis=0) for f in (np.sum, np.mean, np.median, np.std, np.min, np.max)]
+    summaries += [spread := others.std(axis=0, ddof=1), spread / np.sqrt(len(others))]
+    fits = np.isclose(summaries, row, rtol=2e-3, atol=0.51 * rounding_steps(row[:, None])[0])
+    return bool(fits.mean(axis=1).max() >= 0.6)

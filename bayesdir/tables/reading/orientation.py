@@ -1,184 +1,162 @@
 """The names of the rows, and whether rows are observations or parts."""
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from bayesdir.arrays import Bools
 from bayesdir.errors import DataError
 from bayesdir.tables import closure, limits, wording
 from bayesdir.tables.arrays import column_names, positions
-from bayesdir.tables.checks import is_whole, row_sums
+from bayesdir.tables.checks import is_whole
 from bayesdir.tables.reading import vocabulary
-from bayesdir.tables.reading.choice import composition_among
-from bayesdir.tables.reading.columns import Column, as_text, is_written, read_column
+from bayesdir.tables.reading.cells import is_written
+from bayesdir.tables.reading.composition import summing_to_constant
+from bayesdir.tables.reading.formats import lineages
+from bayesdir.tables.reading.margins import without_summaries
 from bayesdir.tables.reading.options import Options
-from bayesdir.tables.reading.sheet import Sheet, stacked
-from bayesdir.tables.table import KindOrAuto, numbered
+from bayesdir.tables.reading.sheet import Sheet
+from bayesdir.tables.reading.vocabulary import FEATURE, IDENTIFIER, NO_PART, SAMPLE, suggests
 
-_SHORTEST_RUN = 5  # a shorter 1, 2, 3 may well be counts
+_SERIAL = re.compile(r"(\D+?)[ _.-]*(?:\d[\d._-]*[a-zA-Z]?|(?<![A-Z])[A-Z])")
+_STEM_OF_PARTS = "|[^s]|spp?|species|part|topic|cluster|pop|comp|type|class|group|var|col"
+_ROWS_COMPARED = 20_000  # names that do not repeat in this many rows name them well enough
 
 
-def with_row_names(sheet: Sheet, options: Options) -> Sheet:
+def with_row_names(sheet: Sheet, options: Options, column: int | None = None) -> Sheet:
     """Move the column that identifies the rows, if there is one, to the row names."""
-    names = tuple(column.name for column in sheet.columns)
-    column: Column | None
     if options.row_names is not None:
-        column = sheet.columns[positions(names, (options.row_names,))[0]]
-    elif names[:3] == ("label", "Group", "numOtus"):
-        _check_one_mothur_label(sheet.columns[0])
-        column = sheet.columns[1]
-    elif sheet.has_row_names or len(names) < 2:
-        return sheet
-    else:
-        column = _identifying([c for c in sheet.columns if c.name not in (options.columns or ())])
+        column = positions(sheet.names, (options.row_names,))[0]
+    elif column is None and not sheet.has_row_names and len(sheet.names) > 1:
+        column = _identifying(sheet, (*options.columns, options.groups))
     if column is None:
         return sheet
-    others = [other for other in sheet.columns if other is not column]
-    sheet = replace(sheet, names_column=column, names_place=sheet.columns.index(column))
-    sheet = replace(sheet, columns=others, row_names=_as_index(column))
-    source = f"column {wording.quoted(column.name)}" if column.name else "the unnamed column"
-    return sheet.noting(f"Names were taken from {source}.")
+    name, cells = sheet.names[column], sheet.cells.iloc[:, column]
+    is_clean = sheet.text(column, slice(_ROWS_COMPARED)).equals(cells.iloc[:_ROWS_COMPARED])
+    if cells.dtype.kind in "fO" and (sheet.is_numeric[column] or not is_clean):
+        cells = sheet.text(column)
+        if sheet.is_numeric[column] and cells.str.fullmatch(r"0|[1-9][0-9]{0,14}").all():
+            cells = cells.astype(np.int64)  # "007" stays as it was written
+    others = np.arange(len(sheet.names)) != column
+    others[0] &= not (sheet.names[0] == "Unnamed: 0" and sheet.is_numeric[0])  # R's row numbers
+    index = pd.Index(cells.array, name=None if name.startswith("Unnamed: ") else name)
+    note = f"Names were taken from column {wording.quoted(index.name or column + 1)}."
+    return sheet.take(columns=others).named(index, "index").noting(note)
 
 
-def oriented(sheet: Sheet, kind: KindOrAuto, options: Options) -> Sheet:
-    """Return the sheet with observations as rows."""
-    if options.transpose is not None:
-        return _transposed(sheet, "as asked") if options.transpose else sheet
-    if options.columns is not None:
-        names = {column.name for column in sheet.columns}
-        if not names.isdisjoint(options.columns) or not sheet.has_row_names:
-            return sheet
-        found = not set(options.columns).isdisjoint(column_names(sheet.row_names))
-        return _transposed(sheet, "since the rows hold the parts named") if found else sheet
-    reason = None if kind == "real" or not sheet.numeric else _reason_to_transpose(sheet)
-    return _transposed(sheet, reason) if reason else sheet
-
-
-def _identifying(columns: list[Column]) -> Column | None:
-    if not columns:
-        return None
-    first = columns[0]
-    if len(columns) > 2 and _is_saved_index(first):
-        second = columns[1]
-        is_named = vocabulary.is_identifier(second.name) and second.could_be_codes
-        if (is_named or second.numbers is None) and _is_unique(second):
-            return second
-    if vocabulary.heads_parts(first.name) and first.numbers is None:
-        return first
-    edges = columns[:5] + columns[5:][-5:]
-    named = [c for c in edges if vocabulary.is_identifier(c.name) and c.could_be_codes]
-    labels = [c for c in columns if c.numbers is None and is_written(c.cells)]
-    if _numbers_rows(first, columns):
-        named.append(first)
-    return next(filter(_is_unique, named + labels), None)
-
-
-def _is_saved_index(column: Column) -> bool:
-    """Recognise the nameless row numbers that R and pandas write before the real columns."""
-    is_nameless = not column.name or column.name.startswith("Unnamed: ")
-    return is_nameless and column.numbers is not None and column.could_be_codes
-
-
-def _numbers_rows(first: Column, columns: list[Column]) -> bool:
-    shortest = 3 if vocabulary.may_be_identifier(first.name) else _SHORTEST_RUN
-    if len(columns) < 3 or not first.counts_up(shortest):
-        return False
+def _identifying(sheet: Sheet, spoken_for: tuple[str | None, ...]) -> int | None:
+    """Return a column without repeats that cannot be a part: text, unnamed, or a counter."""
+    names, is_numeric = sheet.names, sheet.is_numeric
+    written = [j for j, dtype in enumerate(sheet.cells.dtypes) if is_written(dtype)]
+    named = [j for j in written if suggests(f"{IDENTIFIER}|(?!taxonomy){FEATURE}", names[j])]
+    likely = [j for j in named if not is_numeric[j] or sheet.text(j).str.match(r"0\d").any()]
+    is_counter = len(names) > 2 and sheet.counts_up(0, 2 if suggests(IDENTIFIER, names[0]) else 5)
+    if names[0].startswith("Unnamed: "):
+        likely = [1, 0] if is_numeric[0] > is_numeric[1] else [0]
     # In a designed mixture one part may rise in steps of 1 while the total stays fixed.
-    sums = row_sums(stacked([column for column in columns if column.numbers is not None], 100))
-    return not (sums == sums[0]).all()
+    elif is_counter and np.ptp(sheet.sample(is_numeric).sum(axis=1)):
+        likely.append(0)
+    for j in likely + [j for j in written if not is_numeric[j]]:
+        texts = (sheet.text(j, slice(n)) for n in (200, _ROWS_COMPARED))
+        if names[j] not in spoken_for and all(t.is_unique and (t != "").all() for t in texts):
+            return j
+    return None
 
 
-def _is_unique(column: Column) -> bool:
-    if column.numbers is not None and column.readings is None:
-        cells = pd.Series(column.numbers)
-        return bool(cells.notna().all() and cells.is_unique)
-    texts = (as_text(cells).str.strip() for cells in (column.cells.iloc[:200], column.cells))
-    return all(text.is_unique and (text != "").all() for text in texts)
+def oriented(sheet: Sheet, options: Options, expected: Sequence[str]) -> Sheet:
+    """Return the sheet with observations as rows. `expected` are the parts, if they are known."""
+    if options.transpose is False or not (options.transpose or sheet.is_numeric.any()):
+        return sheet
+    may_repeat = not (sheet.has_row_names or sheet.is_numeric[0]) and len(sheet.names) > 1
+    named = with_row_names(sheet, options, 0) if may_repeat else sheet
+    index = named.cells.index[:1000]
+    rows = () if index.dtype.kind in "iu" and (np.diff(index) == 1).all() else column_names(index)
+    if options.transpose:
+        return transposed(named, "as asked", options)
+    if sheet.having(expected).any() or options.kind == "real":
+        return sheet
+    if not set(expected).isdisjoint(rows):
+        return transposed(named, "since the rows hold the parts named", options)
+    reason = _reason_to_transpose(named, rows[:300], options)
+    return transposed(named, f"since {reason}", options) if reason else sheet
 
 
-def _as_index(column: Column) -> pd.Index:
-    name = None if column.name.startswith("Unnamed: ") else column.name or None
-    if not is_written(column.cells):
-        return pd.Index(column.cells.array, name=name)
-    text = as_text(column.cells).str.strip()
-    if text.str.fullmatch(r"0|[1-9][0-9]{0,14}").all():  # "007" stays as it was written
-        return pd.Index(text.astype("int64[pyarrow]").to_numpy(np.int64), name=name)
-    return pd.Index(text.astype(str).array, name=name)
-
-
-def _check_one_mothur_label(column: Column) -> None:
-    if len(levels := as_text(column.cells).unique().tolist()) > 1:
-        raise DataError(
-            f"This mothur file holds each sample at several labels: {wording.listed(levels)}. "
-            "Keep one of them, for instance with label= in mothur's make.shared."
-        )
-
-
-def _reason_to_transpose(sheet: Sheet) -> str | None:
-    corner = str(sheet.row_names.name or "")
-    first_names = column_names(sheet.row_names[:20]) if sheet.has_row_names else ()
-    by_name = None
-    if vocabulary.heads_parts(corner):
-        by_name = f"since the first column is {wording.quoted(corner)}"
-    elif first_names and all(map(vocabulary.is_feature_name, first_names)):
-        by_name = f"since rows have names like {wording.quoted(first_names[0])}"
-    numeric = [c for c in sheet.numeric if not vocabulary.suggests_no_part(c.name)]
-    total = _total_of_each_column(numeric) if len(numeric) > 1 else None
-    if not (by_name or total or vocabulary.may_head_parts(corner)):
+def _reason_to_transpose(sheet: Sheet, rows: Sequence[str], options: Options) -> str | None:
+    is_odd = np.array(vocabulary.odd_names(sheet.names)) | sheet.having(options.exclude)
+    columns = sheet.is_numeric & ~is_odd
+    header = sheet.cells.columns[columns][:300].tolist()
+    if not header or lineages.among_features(header).any():
         return None
-    rows_add_up = bool(numeric and composition_among(numeric))
-    are_counts = not numeric or is_whole(stacked(numeric, 100))
-    if by_name and (total or not rows_add_up):
-        return by_name
-    if rows_add_up and not by_name:
+    shown, hinted = _signs_of_parts_in_rows(sheet, header, rows)
+    if not ((total := _total_of_each_column(sheet, columns)) or shown or hinted):
         return None
-    if total in (1, 100) and not are_counts:
-        return f"since the columns sum to {total:g} and the rows do not"
-    if len(numeric) < 2:
+    rows_add_up = summing_to_constant(sheet.sample(slice(None)), sheet.is_numeric, is_odd)
+    if shown and (total or not rows_add_up):
+        return shown
+    if not shown and (rows_add_up or len(header) < 2):
         return None
-    sign = f"Every column sums to {total:.7g}" if total else f"The first column is {corner!r}"
+    if total in (1, 100) and not is_whole(sheet.sample(columns)):
+        return f"the columns sum to {total:g} and the rows do not"
+    sign = f"every column sums to {total:.7g}" if total else hinted or f"they add up, but {shown}"
     raise DataError(
-        f"{sign}, so the rows may be parts or observations. Say which: {wording.TRANSPOSE} if "
+        f"The rows may be parts or observations: {sign}. Say which: {wording.TRANSPOSE} if "
         f"each column is an observation, or {wording.NO_TRANSPOSE} if each row is."
     )
 
 
-def _total_of_each_column(columns: list[Column]) -> float | None:
+def _signs_of_parts_in_rows(sheet: Sheet, header: list[str], rows: Sequence[str]) -> Sequence[str]:
+    """Return what the structure shows, and else what a name only hints at; "" for neither."""
+    corner, stem, row_stem = sheet.cells.index.name or "", _stem(header), _stem(rows)
+    are_taxa = suggests(FEATURE, corner) or lineages.from_columns(sheet.take(slice(99))) is not None
+    are_serial = stem or sum(bool(re.search(r"\d", n)) for n in header) > max(1, 0.7 * len(header))
+    if rows and lineages.among_features(rows).mean() >= 0.25:
+        return "the rows are named as taxa, sequences or genes are", ""
+    if (are_taxa and are_serial) or suggests(SAMPLE, stem) > suggests(SAMPLE, row_stem):
+        return f"the columns are a run of sample names ({wording.listed(header, 2)})", ""
+    if are_taxa or suggests(vocabulary.PART, corner) or lineages.look_like_taxa(rows):
+        return "", f"they are named like parts ({wording.listed([corner, *rows][not corner :], 3)})"
+    is_run = rows and len(header) > 2 and not (row_stem or suggests(_STEM_OF_PARTS, stem))
+    return "", "the columns are named like samples" * bool(is_run and not suggests(SAMPLE, corner))
+
+
+def _stem(names: Sequence[str]) -> str:
+    """Return what a run such as gut1, gut2 or gutA, gutB begins with, or ""."""
+    stems = Counter(found[1] for name in names if (found := _SERIAL.fullmatch(name)))
+    return next((stem for stem, times in stems.items() if times >= max(2, 0.8 * len(names))), "")
+
+
+def _total_of_each_column(sheet: Sheet, columns: Bools) -> float | None:
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = np.array([np.nansum(column.values) for column in columns])
-    if len(columns[0].values) < 2 or not np.isfinite(sums).all():
+        sums = np.ones(len(sheet.numbers)) @ sheet.numbers
+        gappy = columns & np.isnan(sums)
+        sums[gappy] = np.nansum(sheet.numbers[:, gappy], axis=0)
+    if min(len(sheet.numbers), len(sums := sums[columns])) < 2 or not np.isfinite(sums).all():
         return None
-    if is_whole(sums) and is_whole(stacked(columns, 100)):
+    if is_whole(sheet.sample(columns)):
         # Counts rarefied to one depth; a few small equal sums are a coincidence.
-        is_rarefied = len(sums) > 3 and sums[0] >= 100 and (sums == sums[0]).all()
-        return float(sums[0]) if is_rarefied else None
+        return float(sums[0]) if len(sums) > 3 and sums[0] >= 100 and not np.ptp(sums) else None
     return next((t for t in closure.TOTALS[:2] if closure.near(sums, t).mean() >= 0.9), None)
 
 
-def _transposed(sheet: Sheet, reason: str) -> Sheet:
-    part_names = column_names(sheet.row_names)
-    if len(part_names) > 1 and not any(part_names):
-        part_names = numbered(len(part_names))
-    samples = [c for c in sheet.numeric if not (_annotates_parts(c) or _is_saved_index(c))]
-    limits.check_shape(len(samples), len(sheet.row_names))
-    if all(column.readings is None for column in samples):
-        cells = stacked(samples)
-    else:
-        cells = np.array([as_text(column.cells).to_numpy(object) for column in samples]).T
-    columns = [
-        read_column(name, pd.Series(row), sheet.decimal)
-        for name, row in zip(part_names, cells, strict=True)
-    ]
+def transposed(sheet: Sheet, reason: str, options: Options, samples: Bools | None = None) -> Sheet:
+    """Return the columns of samples as rows, and what others say of the parts as a taxonomy."""
+    features = lineages.among_features(parts := column_names(sheet.cells.index))
+    if samples is None:
+        samples = (sheet.take(features) if features.any() else sheet).is_numeric
+    kept = sheet.take(columns=(samples := samples & ~sheet.having(options.exclude)))
+    limits.check_shape(len(kept.names), len(parts))
     note = f"Transposed, {reason}: each column of the input is an observation."
-    kept = set(samples)
-    if others := [column.name for column in sheet.columns if column.name and column not in kept]:
-        note += f" Not observations: {wording.listed(others)}."
-    row_names = pd.Index([column.name for column in samples])
-    return Sheet(columns, row_names, sheet.decimal, (*sheet.notes, note))
-
-
-def _annotates_parts(column: Column) -> bool:
-    is_empty = bool(np.isnan(column.values).all()) and column.readings is None
-    name = column.name
-    return is_empty or vocabulary.is_total(name) or name.lower() in ("confidence", "length", "mean")
+    if not samples.all():
+        note += f" Not observations: {wording.listed(sheet.cells.columns[~samples])}."
+    cells = kept.cells if kept.readings.any() else pd.DataFrame(kept.numbers, None, kept.names)
+    kept = replace(kept, cells=cells.T.set_axis(parts, axis=1), header=parts, units={})
+    kept = replace(kept, numbers=kept.numbers.T, readings=kept.readings.T)
+    kept = without_summaries(replace(kept, taxonomy=lineages.from_columns(sheet)), options)
+    odd = [name for name in kept.cells.index if suggests(NO_PART, name)]
+    if len(odd) < len(kept.cells) and (odd := [n for n in odd if n not in options.include]):
+        raise options.question(f"The columns {wording.listed(odd)} may be no samples.", odd)
+    return kept.noting(note)

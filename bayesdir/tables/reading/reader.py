@@ -1,30 +1,46 @@
 """The one reader behind `read_table` and the command."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bayesdir.arrays import Ints
 from bayesdir.errors import DataError
-from bayesdir.tables import checks, provenance
-from bayesdir.tables.arrays import column_names
-from bayesdir.tables.matching import match, rows_for
+from bayesdir.tables import checks, limits, merging, provenance, wording
+from bayesdir.tables.arrays import column_names, described, positions
+from bayesdir.tables.matching import match, names_for
+from bayesdir.tables.reading.amounts import on_one_scale, tabled
+from bayesdir.tables.reading.choice import choose_parts
 from bayesdir.tables.reading.files import Source, read_written
-from bayesdir.tables.reading.frames import tabled, tidied
-from bayesdir.tables.reading.options import Missing, Options
+from bayesdir.tables.reading.formats import lineages, long, profiles
+from bayesdir.tables.reading.formats.taxonomy import with_taxonomy
+from bayesdir.tables.reading.margins import skipping, without_margins
+from bayesdir.tables.reading.metadata import with_groups, with_identifier, with_metadata
+from bayesdir.tables.reading.options import Missing, Names, Options
+from bayesdir.tables.reading.orientation import oriented, with_row_names
+from bayesdir.tables.reading.sheet import Sheet
 from bayesdir.tables.table import KindOrAuto, Table
-from bayesdir.tables.validation import check_kind, check_part_names, settled
+from bayesdir.tables.validation import check_part_names, settled
 
 
 def read_table(
     path: Source,
     *,
-    columns: Sequence[str] | str | None = None,
+    columns: Names = None,
+    exclude: Names = None,
+    include: Names = None,
     transpose: bool | None = None,
+    long: Names = None,
     close: bool = False,
     kind: KindOrAuto = "auto",
     row_names: str | None = None,
+    metadata: Source | None = None,
+    groups: str | None = None,
+    taxonomy: Source | None = None,
+    rank: str | None = None,
+    min_prevalence: float = 0.0,
     header: int | None = None,
     sheet: str | int | None = None,
     delimiter: str | None = None,
@@ -33,27 +49,33 @@ def read_table(
     missing: Missing = "error",
     detection_limit: float | None = None,
     limit_fraction: float | None = None,
-    groups: str | None = None,
 ) -> pd.DataFrame:
-    r"""Read the parts of a CSV, TSV, xlsx, Parquet, QIIME or mothur table, gzipped or not.
+    r"""Read the parts of a table in any format that the manual's "Your data" lists.
 
-    Titles, units, totals, identifiers, labels and covariates are left out. What was assumed
-    goes with the result into any fit; `bayesdir.tables.validate(frame).notes` lists it.
+    The parts are found by a format's signature, by arithmetic or by the file's structure. Where
+    those leave doubt, a `DataError` gives the option that decides. The other columns, the taxonomy
+    and what was assumed go with the result into any fit; `tables.validate(frame)` shows them.
 
     Parameters
     ----------
-    path : a path, "-" for standard input, an open file, or a DataFrame
+    path : a path, "-" for standard input, an open file, a DataFrame, or an AnnData
     columns : the names of the parts, as a list or separated by commas
+    exclude, include : columns or rows to leave out, or to keep without question
     transpose : whether each column of the file is an observation
+    long : a long table's columns of samples, parts and amounts; without amounts, rows are counted
     close : divide each row by its sum, for amounts that share no total
     kind : "proportions", "counts", or "real" for measurements of any sign
     row_names : the column that names the rows
+    metadata, taxonomy : a file or DataFrame, joined by the names of the rows or of the parts
+    groups : the variable, such as a subject, whose rows must share a fold
+    rank : sum the parts to this rank, such as "genus"; or the label to read from a mothur file
+    min_prevalence : sum the parts found in less than this share of the rows into "other"
     header : the line that names the columns, counting from 1; 0 if none does
     sheet : the name of a workbook's sheet, or its number from 1
     delimiter, decimal, encoding : how the text is written
     missing : "error", "drop" to leave incomplete rows out, or "zero"
     detection_limit : the limit for cells such as `bdl` and `n.d.`; 0 makes them zeros
-    limit_fraction : a cell below a limit, such as `<0.01`, becomes this share of the limit
+    limit_fraction : replace a cell such as `<0.01` by this share of its limit, and do not censor it
 
     Returns
     -------
@@ -68,79 +90,83 @@ def read_table(
     Ayr   77.5  22.5
     Dee   40.0  60.0
     """
-    check_kind(kind, close)
-    options = Options(
-        columns=_as_names(columns),
-        transpose=transpose,
-        row_names=row_names,
-        header=header,
-        sheet=sheet,
-        delimiter=delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        missing=missing,
-        detection_limit=detection_limit,
-        limit_fraction=limit_fraction,
-    )
-    table = tabled(tidied(read_written(path, options), kind, options), kind, options)
-    check_part_names(table)
-    if groups is not None:
-        if table.metadata is None or groups not in table.metadata:
-            raise DataError(f"There is no column {groups!r} beside the parts.")
-        table = replace(table, groups=table.metadata[groups].factorize(use_na_sentinel=False)[0])
+    options = Options(**{name: value for name, value in locals().items() if name != "path"})
+    table, are_amounts = _read(path, options)
     if close:
         return provenance.remembering(settled(table, "proportions", close=True), "proportions")
     # Questions of scale are left to the fit, whose family may answer them.
     if kind == "real":
         checks.check_finite(table)
-    else:
-        sums = checks.checked_sums(table)
-        if kind == "counts":
-            checks.check_counts(table, sums)
-    return provenance.remembering(table, kind)
+    elif kind == "counts":
+        checks.check_counts(table, checks.checked_sums(table))
+    elif not table.values.min() >= 0:
+        checks.checked_sums(table)
+    return provenance.remembering(table, kind, are_amounts)
 
 
-def read_new_rows(
-    path: Source, reference: Table, *, close: bool = False, **overrides: Any
-) -> Table:
+def read_new_rows(path: Source, reference: Table, **overrides: Any) -> Table:
     r"""Read rows for an existing fit, finding its parts by name in the columns or the rows.
 
-    `overrides` are those of `read_table`, other than `columns` and `kind`.
+    `overrides` are those of `read_table`. A rank or prevalence filter of the fit is applied again.
 
-    Examples
-    --------
     >>> from io import StringIO
     >>> from bayesdir.tables import validate
     >>> fitted = validate({"red": [3, 1], "blue": [0, 2]})
     >>> read_new_rows(StringIO("blue,age,red\n7,31,4"), fitted).values
     array([[4., 7.]])
     """
-    overrides.pop("groups", None)
-    options = replace(Options(**overrides), columns=reference.parts)
-    return match(rows_for(read_written(path, options), reference, options), reference, close=close)
+    if reference.taxonomy is not None and merging.was(reference, merging.RANKED):
+        overrides = {"rank": reference.taxonomy.columns[-1]} | overrides
+    options = replace(Options(**overrides), kind=reference.kind)
+    table, are_amounts = _read(path, options, reference)
+    return match(table, reference, close=options.close or are_amounts)
 
 
 def read_labels(path: Source, **overrides: Any) -> pd.DataFrame:
-    r"""Read the columns that `read_table`, given the same overrides, leaves out.
+    r"""Read the metadata: the columns that `read_table`, given the same overrides, leaves out.
 
-    Examples
-    --------
     >>> from io import StringIO
     >>> read_labels(StringIO("a,b,drug\n3,1,None\n0,2,None"))["drug"].tolist()
     ['None', 'None']
     """
-    kind = overrides.pop("kind", "auto")
-    overrides.pop("close", None)
-    overrides.pop("groups", None)
-    options = Options(columns=_as_names(overrides.pop("columns", None)), **overrides)
-    sheet = tidied(read_written(path, options), kind, options)
-    table = tabled(sheet, kind, options)
-    labels = {c.name: c.as_label() for c in sheet.columns if c.name and c.name not in table.parts}
-    frame = pd.DataFrame(labels, index=sheet.row_names)
-    return frame if len(frame) == table.n_rows else frame[frame.index.isin(table.row_names)]
+    table = _read(path, Options(**overrides))[0]
+    return pd.DataFrame(index=table.row_names) if table.metadata is None else table.metadata
 
 
-def _as_names(columns: Sequence[str] | str | None) -> tuple[str, ...] | None:
-    if columns is None:
-        return None
-    return column_names(pd.Index(columns.split(",") if isinstance(columns, str) else columns))
+def _read(path: Source, options: Options, reference: Table | None = None) -> tuple[Table, bool]:
+    """Return the unchecked table, and whether its format says that it holds abundances."""
+    sheet = on_one_scale(without_margins(read_written(path, options), options))
+    known, expected = set(sheet.names), options.columns or (reference.parts if reference else ())
+    found = profiles.recognised(sheet, options) or long.pivoted(sheet, options)
+    sheet = found or oriented(with_row_names(sheet, options), options, expected)
+    sheet = lineages.with_repeats_numbered(sheet)
+    if sheet.has_row_names and (excluded := set(options.exclude) - set(sheet.names)):
+        rows = enumerate(column_names(sheet.cells.index))
+        sheet = skipping(sheet, {row: name for row, name in rows if name in excluded})
+    limits.check_shape(*sheet.cells.shape)
+    if options.columns:
+        places, why = np.array(positions(sheet.names, options.columns)), "not asked for"
+    elif reference is None or merging.was(reference, merging.RANKED, merging.POOLED):
+        places, why = choose_parts(sheet, options)
+    else:
+        (sheet, places), why = _fitted_parts(sheet, reference), "not in the fit"
+    table = with_identifier(tabled(sheet, places, options))
+    check_part_names(table)
+    for source in (sheet.metadata, options.metadata):
+        table = table if source is None else with_metadata(table, source)
+    known.update(sheet.names, sheet.skipped, () if table.metadata is None else table.metadata)
+    if absent := wording.listed([name for name in options.exclude if name not in known]):
+        raise DataError(f"There is no {absent} to exclude among {wording.listed(sheet.names, 20)}.")
+    table = merging.with_rare_parts_pooled(with_taxonomy(table, options), options.min_prevalence)
+    table = table if options.groups is None else with_groups(table, options.groups)
+    return described(table, why), bool(sheet.format)
+
+
+def _fitted_parts(sheet: Sheet, reference: Table) -> tuple[Sheet, Ints]:
+    """Find a fit's parts, and any clean columns that it left out, which may complete the total."""
+    if not sheet.having(reference.parts).any() or reference.columns[:1] == ("0",):
+        sheet = sheet.take(columns=sheet.is_numeric)
+        sheet = sheet.named(names_for(sheet.names, reference), "columns")
+    is_known = sheet.having(reference.columns) & ~sheet.readings.any(axis=0)
+    places = np.flatnonzero(is_known | sheet.having(reference.parts))
+    return sheet, places if places.size else np.array(positions(sheet.names, reference.parts))

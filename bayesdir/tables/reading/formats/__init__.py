@@ -1,0 +1,1 @@
+"""The layouts and containers of particular programs."""
