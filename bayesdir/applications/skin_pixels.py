@@ -13,8 +13,8 @@ from bayesdir.applications.pictures import files_in, read_image
 from bayesdir.arrays import Bools
 from bayesdir.errors import DataError, warn
 from bayesdir.tables import wording
-from bayesdir.tables.reading.columns import read_column
 from bayesdir.tables.reading.files import Source, read_written
+from bayesdir.tables.reading.margins import without_margins
 from bayesdir.tables.reading.options import Options
 
 
@@ -29,11 +29,12 @@ def read_pixels(path: Source, skin_label: str = "1") -> tuple[Pixels, Bools]:
     >>> pixels[skin]
     array([[123,  85,  74]], dtype=uint8)
     """
-    frame = read_written(path, Options(header=1)).frame
+    options = Options(header=1, decimal=".")
+    sheet = without_margins(read_written(path, options), options)
+    frame = sheet.cells
     channels = channel_columns(frame)
-    numbers = [read_column(name, frame[name], ".", force=True).values for name in channels]
-    pixels = as_pixels(np.column_stack(numbers))
-    others = [name for name in frame.columns if name not in channels and str(name).strip()]
+    pixels = as_pixels(sheet.numbers[:, [sheet.names.index(name) for name in channels]])
+    others = [name for name in sheet.names if name not in channels and "Unnamed: " not in name]
     if not others:
         return pixels, np.ones(len(pixels), bool)
     named = label_columns(frame)

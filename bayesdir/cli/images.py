@@ -86,7 +86,7 @@ def _read_labels(path: str) -> Any:
     from bayesdir.tables.reading.files import read_written
     from bayesdir.tables.reading.options import Options
 
-    frame = read_written(path, Options(header=1)).frame
+    frame = read_written(path, Options(header=1, holds_labels=True)).cells
     frame = frame.rename(columns=lambda name: str(name).strip().lower())
     if [list(frame).count(name) for name in ("image", "label")] != [1, 1]:
         raise DataError(f"{path} needs a first line that names the columns image and label.")
