@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import bayesdir as bd
-from bayesdir.selection.search import CRITERIA, DEFAULT_CRITERION, label
+from bayesdir.selection.result import CRITERIA, DEFAULT_CRITERION, label
 from benchmarks.tables import markdown
 from benchmarks.workloads import histogram_sample, mix, sparse_counts
 

@@ -19,7 +19,8 @@ from bayesdir.errors import DataError, warn
 from bayesdir.progress import progress_bar
 from bayesdir.results.point import PointFit
 from bayesdir.seeds import generator
-from bayesdir.selection.search import Selection, select_k
+from bayesdir.selection.result import Selection
+from bayesdir.selection.search import select_k
 from bayesdir.tables import wording
 from bayesdir.workflow.display import Displayed
 

@@ -36,6 +36,9 @@ def analyse(table: Table, args: argparse.Namespace) -> Iterator[Analysis]:
             return
         yield found
 
+    with _if_possible("Looking for groups", args):
+        found = replace(found, structure=found.lead.structure(args.seed))
+    yield found
     if len(found.fits) == 2:
         with _if_possible("Comparing", args):
             found = replace(found, comparison=bd.compare(*found.fits, seed=args.seed))
@@ -50,19 +53,23 @@ def _model(table: Table, args: argparse.Namespace) -> tuple[Any, Any]:
     """Return the model, and the selection that chose it, if there was a choice."""
     settings = {"family": args.family, "zeros": args.zeros, "tree": read_tree(args.tree)}
     if args.k == "dp":
+        if args.family == "auto":
+            settings["family"] = _select(table, None, args, settings).best.family.name
         return bd.DPMixture(**settings), None
     if args.k is not None and args.k[0] == args.k[-1]:
         return bd.Mixture(args.k[0], **settings), None
-    selection = _select(table, args, settings)
+    selection = _select(table, args.k, args, settings)
     return selection.best.model, selection
 
 
-def _select(table: Table, args: argparse.Namespace, settings: dict[str, Any]) -> Any:
-    if args.k is not None:
-        limits.check_k(args.k[-1])
+def _select(
+    table: Table, ks: range | None, args: argparse.Namespace, settings: dict[str, Any]
+) -> Any:
+    if ks is not None:
+        limits.check_k(ks[-1])
     folds = 5 if args.criterion == "cv" else None
     options = {"criterion": args.criterion, "estimate": args.estimate, "folds": folds, **settings}
-    return _without_doubts(lambda: bd.select_k(table, args.k, seed=args.seed, **options))
+    return _without_doubts(lambda: bd.select_k(table, ks, seed=args.seed, **options))
 
 
 def _estimate(model: Any, table: Table, args: argparse.Namespace, selection: Any) -> Any:

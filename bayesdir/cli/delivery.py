@@ -26,6 +26,8 @@ class Delivery:
     def keep(self, found: Analysis) -> None:
         """Take the latest results. A new fit is saved, and shown at once if sampling is to come."""
         args, is_new = self.args, found.lead not in self.found.fits
+        if found.structure and not self.found.structure:
+            self._write(args.structure, lambda path: write_csv(found.structure.table, path))
         self.found, fit = found, found.lead
         if not is_new:
             return
@@ -56,6 +58,7 @@ class Delivery:
         title = None if args.file == "-" else args.example or Path(args.file).name
         given = {"selection": found.selection, "command": args.command, "title": title}
         given |= {"comparison": found.comparison or False, "check": found.check or False}
+        given |= {"structure": found.structure or False}
         with progress_bar("Writing the report"):
             self._write(args.out, lambda path: bd.report(path, *found.fits, **given))
 

@@ -11,8 +11,8 @@ from bayesdir.cli.trees import TREE_HELP
 from bayesdir.errors import DataError
 
 _DESCRIPTION = """\
-Fit a mixture to a table of proportions or counts. By default: choose the number of
-components k by EM, sample that mixture by MCMC, compare the two fits, and check the
+Fit a mixture to a table of proportions or counts. By default: choose the family and the
+number of components k by EM, sample that mixture by MCMC, compare the two fits, and check the
 result against the data."""
 
 _EXAMPLES = """
@@ -40,7 +40,7 @@ def register(subparsers: Subparsers) -> None:
         "--k",
         type=_components,
         help="components: a number, a range such as 2-6, or dp for a Dirichlet process "
-        "(default: 1-8, and on while the largest wins)",
+        "(default: as many as could win)",
     )
     model.add_argument(
         "--family",
@@ -48,7 +48,7 @@ def register(subparsers: Subparsers) -> None:
         metavar="NAME",
         help="dirichlet, dirichlet_tree or generalized_dirichlet for proportions; "
         "dirichlet_multinomial, dirichlet_tree_multinomial or multinomial for counts; or normal "
-        "(default: the first that suits the table)",
+        "(default: the best that suits the table; with one --k, the first)",
     )
     model.add_argument("--tree", metavar="FILE", help=TREE_HELP)
     model.add_argument(
@@ -99,6 +99,7 @@ def register(subparsers: Subparsers) -> None:
         ("--save", "save the posterior as netCDF, or the EM fit under --method em"),
         ("--save-em", "save the EM fit as netCDF"),
         ("--memberships", "write each row's component and probabilities as CSV"),
+        ("--structure", "write each component's group, stability and marking parts as CSV"),
     ):
         outputs.add_argument(option, metavar="FILE", help=meaning)
     add_json(outputs)
@@ -122,6 +123,7 @@ def run(args: argparse.Namespace) -> None:
         "--save": args.save,
         "--save-em": args.save_em,
         "--memberships": args.memberships,
+        "--structure": args.structure,
         "--out": args.out,
     }
     if args.weights is not None and args.method != "em":

@@ -45,7 +45,9 @@ def _identity(path: str) -> object:
 
 def write_csv(frame: Any, path: str | None) -> None:
     """Write a DataFrame to a file, or to standard output, so that a spreadsheet runs no name."""
-    frame = frame.rename(index=_as_text, columns=_as_text).rename_axis(_as_text(frame.index.name))
+    frame = frame.rename(index=_as_text, columns=_as_text).rename_axis(
+        list(map(_as_text, frame.index.names))
+    )
     if path is None:
         with standard_output() as stream:
             frame.to_csv(stream, lineterminator="\n")

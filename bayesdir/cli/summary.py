@@ -7,6 +7,7 @@ import pandas as pd
 from bayesdir.cli.printing import paragraphs, print_json
 from bayesdir.reporting.analysis import Analysis
 from bayesdir.results.description import component_table
+from bayesdir.workflow.diagnostics import smallest_ess
 
 _MOST_PARTS = 8
 
@@ -64,6 +65,7 @@ def as_json(found: Analysis, warned: list[str], written: list[str], errors: list
             "selection": found.selection and _selection(found.selection),
             "comparison": found.comparison and _comparison(found.comparison),
             "check": found.check and _check(found.check),
+            "structure": found.structure and _structure(found.structure),
             "notes": fit.notes,
             "warnings": warned,
             "errors": errors,
@@ -88,14 +90,23 @@ def _mcmc(fit: Any) -> dict[str, Any]:
         "chains": fit.draws.shape[0],
         "draws": fit.draws.shape[1],
         "largest_r_hat": fit.diagnostics["r_hat"].max(),
-        "smallest_ess": fit.diagnostics["ess_bulk"].min(),
+        "smallest_ess": smallest_ess(fit.diagnostics),
         "cluster_counts": fit.cluster_counts().to_dict() if is_process else None,
         "summary": _records(fit.summary(), "parameter"),
     }
 
 
 def _selection(selection: Any) -> dict[str, Any]:
-    return {"criterion": selection.criterion, "table": _records(selection.table, "k")}
+    tables = {"table": _records(selection.table, "k")}
+    return {
+        "criterion": selection.criterion,
+        "families": _records(selection.families, "family"),
+    } | tables
+
+
+def _structure(structure: Any) -> dict[str, Any]:
+    components = _records(structure.components, "component")
+    return {"groups": structure.n_groups, "verdict": structure.verdict, "components": components}
 
 
 def _comparison(comparison: Any) -> dict[str, Any]:

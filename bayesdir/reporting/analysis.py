@@ -24,6 +24,7 @@ class Analysis:
     selection: Any = None
     comparison: Any = None
     check: Any = None
+    structure: Any = None
 
     @property
     def fits(self) -> list[Any]:
@@ -38,7 +39,15 @@ class Analysis:
     @property
     def _evidence(self) -> list[Any]:
         selection = self.selection and self.selection.for_fit(self.lead)
-        return [each for each in (selection, self.comparison, self.check) if each is not None]
+        return [
+            each
+            for each in (self.structure, selection, self.comparison, self.check)
+            if each is not None
+        ]
+
+    def findings(self) -> list[str]:
+        """Return what was found, the answer to the main question first."""
+        return ([self.structure.verdict] if self.structure else []) + self.lead.findings()
 
     def judgements(self) -> list[Judgement]:
         """Return a judgement on each thing that was examined."""

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from bayesdir.selection.search import CRITERIA, label
+from bayesdir.selection.result import CRITERIA, label
 from bayesdir.tables.wording import brief, shortened
 from bayesdir.workflow.display import number
 from bayesdir.workflow.findings import Grid, Plot
@@ -40,6 +40,7 @@ _HEADINGS = {
     "ess": "ESS",
     "log_likelihood": "log-likelihood",
     "n_parameters": "parameters",
+    "largest_k_tried": "largest k tried",
     "elpd": "score",
     "elpd_se": "error",
     "elpd_diff": "difference",
@@ -50,7 +51,18 @@ _HEADINGS = {
 }
 _FORMATS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(
-        ["log_likelihood", "elpd", "elpd_se", "elpd_diff", "dse", "z", "seconds", *CRITERIA],
+        [
+            "log_likelihood",
+            "elpd",
+            "elpd_se",
+            "elpd_diff",
+            "dse",
+            "z",
+            "seconds",
+            "score",
+            "behind",
+            *CRITERIA,
+        ],
         "{:,.1f}".format,
     ),
     **dict.fromkeys(["ess", "ess_bulk", "ess_tail"], "{:,.0f}".format),

@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -14,7 +15,7 @@ from bayesdir.errors import DataError, FitWarning
 from bayesdir.reporting.analysis import Analysis
 from bayesdir.reporting.blocks import rendered
 from bayesdir.reporting.source import python_lines
-from bayesdir.selection.search import Selection
+from bayesdir.selection.result import Selection
 from bayesdir.storage.atomic import atomic_write, check_writable
 from bayesdir.workflow.comparison import compare
 from bayesdir.workflow.fit import Fit
@@ -26,6 +27,7 @@ def report(
     selection: Selection | None = None,
     comparison: Any = None,
     check: Any = None,
+    structure: Any = None,
     command: str | None = None,
     title: str | None = None,
 ) -> Path:
@@ -38,9 +40,8 @@ def report(
     fits : any fits of the same rows, and at most one `Selection`
         The first posterior is described, or else the first point fit. All are compared.
     selection : the result of `select_k`, whose best fit stands in if no point fit is given
-    comparison, check : the results of `compare` and `check`, which are computed if left out
-        (False leaves one off the page).
-        The comparison is then made with `refit=False`, and any high Pareto k is reported.
+    comparison, check, structure : the results of `compare`, `check` and `fit.structure`
+        One that is left out is computed, the comparison with `refit=False`. False leaves it off.
     command : the command that reproduces the report; by default, lines of Python are shown
     title : the page's heading
 
@@ -57,6 +58,8 @@ def report(
     check_writable(path)
     listed, selection = _sort_out(fits, selection)
     analysis = _complete(listed, selection, comparison, check)
+    structure = analysis.lead.structure() if structure is None else structure or None
+    analysis = replace(analysis, structure=structure)
     page = _render(
         analysis,
         title,
@@ -120,7 +123,7 @@ def _render(analysis: Analysis, title: str | None, **fields: Any) -> str:
         title=title or model,
         facts=[model, *facts] if title else facts,
         version=__version__,
-        found=lead.findings(),
+        found=analysis.findings(),
         grade=grade,
         verdict=verdict,
         judgements=analysis.judgements(),

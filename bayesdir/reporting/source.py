@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesdir.distributions.prior import SimplexDistribution
-from bayesdir.selection.search import Selection
+from bayesdir.selection.result import Selection
 
 
 def python_lines(fits: list[Any], selection: Selection | None, file_name: str) -> str:
@@ -28,6 +28,8 @@ def _selection_call(selection: Selection) -> str:
     best, ks = selection.best, sorted(selection.fits)
     settings = _changed(best.model) | _run_settings(best) | {"criterion": selection.criterion}
     settings = {name: value for name, value in settings.items() if name not in ("k", "starts")}
+    if len(selection.families) > 1:
+        del settings["family"]
     if "cv" not in selection.table:
         settings["folds"] = None
     span = range(ks[0], ks[-1] + 1)

@@ -20,6 +20,7 @@ from bayesdir.families.base import Parameters
 from bayesdir.mcmc.labels import pick
 from bayesdir.results import description, sections
 from bayesdir.results.replicas import replicas
+from bayesdir.results.structure import Structure, structure
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits, match
 from bayesdir.tables.table import numbered
@@ -87,6 +88,15 @@ class MixtureFit(Fit):
 
     def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:
         return predictive_check(self, seed, replicates, predictive)
+
+    def structure(self, seed: Seed = 0) -> Structure:
+        """Say which components are separate groups, how stable they are, and what marks them.
+
+        >>> import bayesdir as bd
+        >>> bd.Mixture(2).fit_em(bd.datasets.load("old_faithful")).structure().verdict
+        '2 separate groups: each component is a mode of its own.'
+        """
+        return structure(self, generator(seed))
 
     @property
     def alpha(self) -> Floats:

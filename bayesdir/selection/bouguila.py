@@ -15,7 +15,7 @@ from bayesdir.errors import DataError
 from bayesdir.families import Likelihood
 from bayesdir.models.mixture import Mixture
 from bayesdir.seeds import generator
-from bayesdir.selection.search import Selection, criteria_of
+from bayesdir.selection.result import Selection, criteria_of
 from bayesdir.workflow.validation import check_weights
 
 

@@ -118,7 +118,7 @@ class PredictiveCheck(Reported):
             "Fit to the data",
             "pass" if passed else "caution",
             text + "variances and covariances.",
-            grounds if passed else f"{grounds} More components or another family may fit better.",
+            grounds if passed else f"{grounds} Another family may fit better.",
             "the model does not reproduce the data's moments",
         )
         return [*self.moments.judgements(), own]

@@ -96,6 +96,10 @@ class Fit(Reported):
     def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:
         """Do what `bd.check` describes."""
 
+    def structure(self, seed: Seed = 0) -> Any:
+        """Say whether the clusters are separate groups, if the fit has clusters."""
+        return None
+
     # Parameters
 
     @abstractmethod

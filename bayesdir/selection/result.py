@@ -1,0 +1,157 @@
+"""What `select_k` found."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesdir.results.point import PointFit
+from bayesdir.workflow.findings import Grid, Judgement, Plot, Reported, Sections
+from bayesdir.workflow.wording import joined
+
+CRITERIA = ("aic", "bic", "mdl", "laplace", "cv")
+DEFAULT_CRITERION = "laplace"  # by the study in reports/criteria.md
+CLEAR_LEAD = 3.0  # nats: a Bayes factor of 20, which Kass and Raftery (1995) call strong
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Reported):
+    """The winning family's fits for several k. Lower is better in each criterion of `table`.
+
+    `families` has a row for each family that was tried, the winner first: its best `k`, its `score`
+    there, how far that is `behind` the winner's, and the `largest_k_tried`.
+    """
+
+    table: pd.DataFrame
+    fits: dict[int, PointFit]
+    criterion: str
+    families: pd.DataFrame = field(default_factory=pd.DataFrame)
+    skipped: tuple[str, ...] = ()  # why other families were not tried
+    reported: int | None = None  # the k of the fit that a report describes, if another's
+
+    @property
+    def choices(self) -> dict[str, int]:
+        """The k that each criterion picks. A collapsed fit never wins over a sound one."""
+        sound = self.table[~self.table["collapsed"]]
+        among = sound if len(sound) else self.table
+        scored = [name for name in CRITERIA if name in among and among[name].notna().any()]
+        return {name: int(among[name].idxmin()) for name in scored}
+
+    @property
+    def k(self) -> int:
+        """The chosen number of components."""
+        return self.choices.get(self.criterion, min(self.fits))
+
+    @property
+    def best(self) -> PointFit:
+        """The fit with the chosen k."""
+        return self.fits[self.k]
+
+    @property
+    def criteria_agree(self) -> bool:
+        """Whether every criterion picks the same k."""
+        return len(set(self.choices.values())) == 1
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the criteria against k, as -2 ln likelihood, with gaps for collapsed fits."""
+        from bayesdir.plots import plot_criteria
+
+        table = self.table
+        hidden = table["collapsed"] & ~table["collapsed"].all()
+        choices = {name: k for name, k in self.choices.items() if np.isfinite(table.loc[k, name])}
+        criteria = {
+            label(name): (1 if name in ("aic", "bic") else 2) * table[name].mask(hidden).to_numpy()
+            for name in choices
+        }
+        picks = {label(name): k for name, k in choices.items()}
+        return plot_criteria(table.index.to_numpy(), criteria, picks, ax)
+
+    def lines(self) -> list[str]:
+        lines = [
+            f"k = {self.k}, by {label(self.criterion)} among {min(self.fits)} to {max(self.fits)}."
+        ]
+        lines += [*self._on_families(), *(f"Not tried. {reason}" for reason in self.skipped)]
+        if not self.criteria_agree:
+            picks = ", ".join(f"{label(name)} {k}" for name, k in self.choices.items())
+            lines.append(f"The criteria disagree: {picks}.")
+        if collapsed := [str(k) for k, fit in self.fits.items() if fit.collapsed]:
+            lines.append(f"A component collapsed for k = {', '.join(collapsed)}.")
+        return lines
+
+    def frames(self) -> list[pd.DataFrame]:
+        return [*([self.families.round(1)] if len(self.families) > 1 else []), self.table.round(2)]
+
+    def _on_families(self) -> list[str]:
+        if len(self.families) < 2:
+            return []
+        (first, rival), (k, behind) = (
+            self.families.index[:2],
+            self.families[["k", "behind"]].iloc[1],
+        )
+        other, measure = (
+            f"{rival} with k = {k:.0f}",
+            "held-out score" if self.criterion == "cv" else "log evidence",
+        )
+        if behind > CLEAR_LEAD:
+            return [f"The {first} family leads {other} by {behind:,.1f} in {measure}."]
+        return [
+            f"The {first} family is kept as the simpler: {other} is about as good in {measure}."
+        ]
+
+    def for_fit(self, fit: Any) -> "Selection":
+        """Return the selection as evidence for a fit that may have another k."""
+        return replace(self, reported=getattr(fit, "k", 1))
+
+    def judgements(self) -> list[Judgement]:
+        first, last, k = min(self.fits), max(self.fits), self.k
+        families = [Judgement("Family", "pass", text) for text in self._on_families()]
+        if first == last:
+            return [*families, Judgement("Choice of k", "pass", f"Only k = {first} was tried.")]
+        text = f"{label(self.criterion)} chose k = {k} from {first} to {last}"
+        others = [f"{label(name)} prefers {own}" for name, own in self.choices.items() if own != k]
+        text += f"; {joined(others)}." if others else ", and every other criterion agrees."
+        more = concern = ""  # AIC prefers more on every real table, so disagreement is only told
+        if self.reported not in (None, k):
+            more, concern = (
+                f"The fit reported here has {self.reported}.",
+                "the criterion prefers another k",
+            )
+        elif k == last:
+            more, concern = "That is the largest k tried.", "a larger k may fit better"
+        text = f"{text[0].upper()}{text[1:]} {more}".strip()
+        return [
+            *families,
+            Judgement("Choice of k", "caution" if concern else "pass", text, "", concern),
+        ]
+
+    def sections(self) -> Sections:
+        table = self.table.filter(["log_likelihood", *CRITERIA, "n_parameters", "converged"])
+        plot = Plot(self.plot, "Each criterion above its best value. Large marks show its choice.")
+        caption = "The criteria for each k; lower is better. The chosen row is shaded."
+        grid = Grid(table, caption, marked=table.index.get_loc(self.k))
+        ranking = Grid(
+            self.families, "Each family at its best k; a lower score is better.", marked=0
+        )
+        blocks: list[Plot | Grid] = [ranking] if len(self.families) > 1 else []
+        return {"How many components": [*blocks, plot, grid] if len(table) > 1 else blocks}
+
+    def methods(self) -> list[str]:
+        ks = f"k from {min(self.fits)} to {max(self.fits)}"
+        ranked = f"Mixtures with {ks} were ranked by the {label(self.criterion)} criterion."
+        names = ", ".join(self.families.index)
+        families = f"Families ({names}) were ranked at their best k, and the simpler kept in a tie."
+        return [ranked] * (len(self.fits) > 1) + [families] * (len(self.families) > 1)
+
+
+def label(criterion: str) -> str:
+    """Return a criterion's name as it is printed."""
+    return {"laplace": "Laplace", "cv": "cross-validation"}.get(criterion, criterion.upper())
+
+
+def criteria_of(fit: PointFit, **more: float) -> dict[str, Any]:
+    """Return a fit's row of a selection's table."""
+    scores = ("k", "log_likelihood", "aic", "bic", "mdl", "laplace")
+    facts = ("n_parameters", "starts_at_optimum", "converged", "collapsed")
+    first, last = ({name: getattr(fit, name) for name in names} for names in (scores, facts))
+    return first | more | last
