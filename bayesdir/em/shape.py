@@ -30,7 +30,7 @@ def refine_family(family: Family, table: Table, k: int) -> Family:
     index, weights = some_rows(table)
     table = replace(table.take(index), weights=weights)
     objective = Objective(Likelihood.of(family, table))
-    points = Points.of(family.embed(family.observed(table.values)), weights)
+    points = Points.of(family.embed(family.seen(table)), weights)
     starts = first_statistics(objective.rows, points, k, _STARTS, np.random.default_rng(0))
     run = _best(objective, starts)
     for _ in range(_MOST_ROUNDS):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit, softmax
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.distributions.likelihoods import tree as likelihood
 from bayesdir.distributions.likelihoods.tree import Terms
 from bayesdir.families.base import Family, Values
@@ -54,8 +54,7 @@ class DirichletTreeFamily(TreeFamily, DirichletFamily):
 
     @classmethod
     def bind(cls, table: Table, prior: Any = None, **options: Any) -> Family:
-        absent = options.keys() <= cls.OPTIONS and table.values.min() == 0
-        if absent and cls is DirichletTreeFamily:
+        if cls is DirichletTreeFamily and table.values.min() == 0:
             return ZeroAdjustedTreeFamily.bind(table, prior, **options)
         return super().bind(table, prior, **options)
 
@@ -129,9 +128,10 @@ class DirichletTreeFamily(TreeFamily, DirichletFamily):
         seen = seen if layout is None else statistics[:, end:] @ layout.shared
         return self.tree.per_branch(guess, seen, statistics[:, 1:end])
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
-        components = self.components(theta)
-        return components.mean(), components.cov()
+    def moments(
+        self, theta: Floats, total: float, parts: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        return self.share_moments(theta, parts)
 
     def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
         return self.components(theta).sample(seed=rng)
@@ -173,7 +173,9 @@ class ZeroAdjustedTreeFamily(ZeroAdjustedFamily, DirichletTreeFamily):
         shares = [np.vecmat(weight, rate) for *_, weight, rate in integrands]
         return self._down_to_parts(theta, self._by_branch(shares, len(theta)) / chance)[0]
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
+    def moments(
+        self, theta: Floats, total: float, parts: Ints | None = None
+    ) -> tuple[Floats, Floats]:
         # Given that two parts are present, the splits on their paths are independent. So their
         # product's mean is that of their means, corrected above and at the split that parts them.
         tree, batch = self.tree, len(theta)
@@ -191,15 +193,24 @@ class ZeroAdjustedTreeFamily(ZeroAdjustedFamily, DirichletTreeFamily):
             for each in (shares, squares)
         )
         inflation = square_above / above**2 * self._any_present(self.split(theta)[1])
-        ratio = np.empty((batch, tree.n_parts, tree.n_parts))
-        for split in range(tree.n_splits):  # a split's block is overwritten by those below it
-            sizes = tree.sizes[tree.children[tree.starts[split] : tree.starts[split + 1]]]
-            first, side = tree.places[tree.n_parts + split], np.arange(len(sizes)).repeat(sizes)
-            under = tree.order[first : first + len(side)]
+        parts = np.arange(tree.n_parts) if parts is None else parts
+        order = np.argsort(tree.places[parts])
+        places, ratio = tree.places[parts][order], np.ones((batch, len(parts), len(parts)))
+        for split in np.unique(tree.partings(parts)):  # those below overwrite a split's block
+            branches = tree.children[tree.starts[split] : tree.starts[split + 1]]
+            ends = np.append(
+                tree.places[branches], tree.places[branches[-1]] + tree.sizes[branches[-1]]
+            )
+            edges = np.searchsorted(places, ends)
+            under, side = (
+                order[edges[0] : edges[-1]],
+                np.arange(len(branches)).repeat(np.diff(edges)),
+            )
             own = crosses[split] * inflation[:, split, None, None]
             ratio[:, under[:, None], under] = own[:, side[:, None], side]
+        mean, diagonal = mean[:, parts], np.arange(len(parts))
         cov = (ratio - 1) * mean[:, :, None] * mean[:, None]
-        cov[:, range(tree.n_parts), range(tree.n_parts)] = square - mean**2
+        cov[:, diagonal, diagonal] = square[:, parts] - mean**2
         return mean, cov
 
     def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:

@@ -1,10 +1,8 @@
 """Dirichlet tree components, for counts with a total of their own in each row."""
 
-from typing import Any
-
 import numpy as np
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
 from bayesdir.families.trees import TreeFamily
 from bayesdir.trees.evidence import COUNTS_PRIOR
@@ -35,12 +33,15 @@ class DirichletTreeMultinomialFamily(TreeFamily, DirichletMultinomialFamily):
     def title(self) -> str:
         return "Dirichlet tree-multinomial"
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
-        shares: Any = self.components(theta)
-        mean, own = shares.mean(), np.arange(len(self.parts))
-        cov = (1 - 1 / total) * shares.cov() - mean[:, :, None] * mean[:, None] / total
-        cov[:, own, own] += mean / total
-        return mean, cov
+    def moments(
+        self, theta: Floats, total: float, parts: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        mean, cov = self.share_moments(theta, parts)
+        sampling = mean[:, :, None] * (np.eye(mean.shape[1]) - mean[:, None])
+        return mean, cov + (sampling - cov) / total
 
-    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
-        return self.components(theta).predictive().sample(totals, seed=rng).astype(float)
+    def sample(
+        self, theta: Floats, totals: Floats, rng: np.random.Generator, parts: Ints | None = None
+    ) -> Floats:
+        counts = self.components(theta).predictive().sample(totals, seed=rng)
+        return (counts if parts is None else counts[:, parts]).astype(float)

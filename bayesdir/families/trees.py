@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayesdir.arrays import Bools, Floats
+from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.distributions.arguments import LARGEST, SMALLEST
 from bayesdir.distributions.dirichlet_tree import DirichletTree
 from bayesdir.errors import DataError
@@ -16,8 +16,10 @@ from bayesdir.families.base import Family, Parameters
 from bayesdir.families.tree_priors import TreePrior, on_tree
 from bayesdir.special.newton import Derivatives, ascend
 from bayesdir.tables import Table
-from bayesdir.trees.learning import learn_tree, some_rows, tree_for
+from bayesdir.trees.learning import FEWEST_OCCURRENCES, learn_tree, some_rows, tree_for
 from bayesdir.trees.tree import Tree, TreeLike
+
+POOLED_DOF = 30.0  # nearly normal, so that a few rows that agree do not make a precision infinite
 
 
 class TreeFamily(AlphaFamily):
@@ -36,13 +38,9 @@ class TreeFamily(AlphaFamily):
     pooled_prior: ClassVar[tuple[float, float, float]]  # for all rows, around even splits
     component_prior: ClassVar[tuple[float, float, float]]  # for a component, around their fit
 
-    OPTIONS: ClassVar[set[str]] = {"tree", "learned", "centring_cost"}
-
     @classmethod
     def bind(cls, table: Table, prior: Any = None, **options: Any) -> Family:
-        own = {name: options.pop(name) for name in cls.OPTIONS & options.keys()}
-        family: Any = super().bind(table, **options)
-        return family.settled(table, prior, **own)
+        return cls(table).settled(table, prior, **options)
 
     def settled(
         self, table: Table, prior: Any, tree: TreeLike | None = None,
@@ -60,22 +58,26 @@ class TreeFamily(AlphaFamily):
             )
         self.centring_cost = centring_cost
         if not (isinstance(tree, Tree) and tree.parts == table.parts):
-            tree = tree_for(tree, table, self.observed)
+            tree = tree_for(tree, table)
         self._take(tree)
         self._take_prior(prior, table)
         return self
 
     def _take(self, tree: Tree) -> None:
         self.size += tree.n_branches - math.prod(self.alpha_shape)
-        self.tree = tree
+        self.tree, self.blocks = tree, tree.n_splits
 
     def _take_prior(self, prior: Any, table: Table) -> None:
         """The default prior lies around the fit of one component to all rows."""
         if prior is not None:
             self._set_prior(prior)
             return
-        self._set_prior(_around(np.full(self.tree.n_branches, 0.5), self.pooled_prior))
+        even = _around(np.full(self.tree.n_branches, 0.5), self.pooled_prior)
+        self._set_prior(replace(even, dof=POOLED_DOF))
         index, weights = some_rows(table)
+        if len(index) < FEWEST_OCCURRENCES:  # too few to say anything of a precision
+            self.centring_cost = 0.0
+            return
         rows = self.prepare(table.values[index], weights)
         own = rows.accumulate(np.ones((1, len(rows)))), rows.layout
         theta, honest = self._pooled_fit(self.rough(*own), *own)
@@ -104,10 +106,10 @@ class TreeFamily(AlphaFamily):
         return self.refined(table, None)
 
     def refined(self, table: Table, memberships: Floats | None) -> Self:
-        family = copy.copy(self)
+        family, table = copy.copy(self), replace(table, values=self.seen(table))
         family.refinable = self.learned
         if self.learned:
-            family._take(learn_tree(table, memberships, self.observed))
+            family._take(learn_tree(table, memberships))
         family._take_prior(self._given_prior, table)
         return family
 
@@ -163,6 +165,11 @@ class TreeFamily(AlphaFamily):
         """Return the components' laws of proportions, as a batch."""
         alpha = np.exp(theta[:, : self.tree.n_branches])
         return DirichletTree(self.tree, np.clip(alpha, SMALLEST, LARGEST))
+
+    def share_moments(self, theta: Floats, parts: Ints | None) -> tuple[Floats, Floats]:
+        """Return the mean and covariance of the proportions of all the parts, or of these."""
+        shares = self.components(theta)
+        return shares.mean()[:, slice(None) if parts is None else parts], shares.cov(parts)
 
     def profile(self, theta: Floats) -> Floats:
         return self.components(theta).mean()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy.linalg import helmert
-from scipy.special import log_softmax
+from pymc.distributions.transforms import ZeroSumTransform
+from scipy.special import gammaln, log_softmax
 
 from bayesdir.arrays import Floats
 from bayesdir.families.dirichlet_tree import DirichletTreeFamily, ZeroAdjustedTreeFamily
@@ -15,7 +15,13 @@ from bayesdir.families.dirichlet_tree_multinomial import DirichletTreeMultinomia
 from bayesdir.families.generalized_dirichlet import GeneralizedDirichletFamily
 from bayesdir.families.tree_priors import StudentSplits
 from bayesdir.graphs import tree_walks as walks
-from bayesdir.graphs.alphas import AlphaGraph, Point, alpha_graph
+from bayesdir.graphs.alphas import (
+    AlphaGraph,
+    Point,
+    alpha_graph,
+    from_zero_sum_values,
+    to_zero_sum_values,
+)
 from bayesdir.graphs.components import (
     ComponentGraph,
     component_graph,
@@ -65,6 +71,22 @@ def _alphas(prior: Any) -> AlphaGraph:
     )
 
 
+def _spherical_student(name: str, dof: float, scales: Floats, dims: tuple[str, ...]) -> Any:
+    """PyMC's multivariate Student needs a matrix, which for a wide split would not fit."""
+    count = len(scales)
+    constant = gammaln((dof + count) / 2) - gammaln(dof / 2) - count * np.log(np.pi * dof) / 2
+
+    def logp(value: Any, scales: Any) -> Any:
+        tails = (dof + count) / 2 * pt.log1p(((value / scales) ** 2).sum(axis=-1) / dof)
+        return constant - pt.log(scales).sum(axis=-1) - tails
+
+    def random(scales: Floats, rng: Any = None, size: Any = None) -> Floats:
+        widening = np.sqrt(dof / rng.chisquare(dof, (*size, 1)))
+        return scales * widening * rng.standard_normal((*size, count))
+
+    return pm.CustomDist(name, scales, logp=logp, random=random, signature="(c)->(c)", dims=dims)
+
+
 @_alphas.register
 def _student_alphas(splits: StudentSplits) -> AlphaGraph:
     """Each split's "tilt" is the move of its log shares, in an orthonormal basis of contrasts."""
@@ -74,31 +96,22 @@ def _student_alphas(splits: StudentSplits) -> AlphaGraph:
     level = pm.StudentT("log_precision", **options, dims=("component", "any_split"))
     centres, groups = tree.grouped(splits.centre), []
     names = [f"tilt{_suffix(tree, centre.shape[1])}" for centre in centres]
-    bases = [helmert(centre.shape[1]) for centre in centres]
-    for name, centre, basis, (own, _) in zip(names, centres, bases, tree.by_width, strict=True):
+    for name, centre, (own, _) in zip(names, centres, tree.by_width, strict=True):
         width = centre.shape[1]
         model.add_coord(contrast := f"contrast{_suffix(tree, width)}", range(width - 1))
         dims = ("component", _split_axis(tree, own, width), contrast)
-        if width == 2:
-            tilt = pm.StudentT(name, nu=prior.dof, sigma=prior.spread, dims=dims)
-        else:
-            chol = prior.spread * np.eye(width - 1)
-            tilt = pm.MvStudentT(name, nu=prior.dof, mu=np.zeros(width - 1), chol=chol, dims=dims)
-        shares = pt.special.log_softmax(centre + pt.tensordot(tilt, basis, 1), axis=-1)
+        tilt = _spherical_student(name, prior.dof, np.full(width - 1, prior.spread), dims)
+        shares = pt.special.log_softmax(centre + ZeroSumTransform([-1]).backward(tilt), axis=-1)
         groups.append(pt.exp(shares + level[:, own, None]))
 
     def to_point(log_alpha: Floats) -> Point:
-        moves = zip(names, tree.grouped(log_alpha - splits.centre), bases, strict=True)
+        tilts = map(to_zero_sum_values, tree.grouped(log_alpha - splits.centre))
         precision = np.add.reduceat(np.exp(log_alpha), tree.starts[:-1], axis=-1)
-        return {name: move @ basis.T for name, move, basis in moves} | {
-            "log_precision": np.log(precision)
-        }
+        return dict(zip(names, tilts, strict=True), log_precision=np.log(precision))
 
     def from_point(point: Point) -> Floats:
-        moves = zip(names, centres, bases, strict=True)
-        shares = [
-            log_softmax(centre + point[name] @ basis, axis=-1) for name, centre, basis in moves
-        ]
+        moves = zip(centres, (from_zero_sum_values(point[name]) for name in names), strict=True)
+        shares = [log_softmax(centre + move, axis=-1) for centre, move in moves]
         return tree.ungrouped(shares) + point["log_precision"][..., tree.owners]
 
     return AlphaGraph(_by_branch(tree, groups), to_point, from_point)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv, logit
 
 from bayesdir.arrays import Floats
 from bayesdir.plots.distributions import MOST_PARTS
@@ -10,17 +11,16 @@ from bayesdir.plots.style import GREY, axes, legend, look, short
 from bayesdir.trees.tree import Tree
 
 _MOST_SERIES = 12
+_TICKS = np.array([1e-4, 0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999])
 
 
 def plot_tree(tree: Tree, alpha: Floats, weights: Floats | None = None, ax: Any = None) -> Any:
     """Draw the tree beside the share that each branch takes of its split.
 
     `alpha` is (branches,), or (components, branches) with the components' `weights`. A dot is the
-    mean share, and its bar holds 90% of rows. Of a two-way split only the first branch is drawn,
-    since the other takes the rest. Of more than 40 parts, the lightest splits are left closed.
+    mean share, and its bar holds 90% of rows. Of a two-way split only the second branch is drawn,
+    since the first takes the rest. A large tree shows only its 40 heaviest branches.
     """
-    from scipy.special import betaincinv
-
     alpha = np.atleast_2d(alpha)
     precision = np.add.reduceat(alpha, tree.starts[:-1], axis=1)[:, tree.owners]
     shares = alpha / precision
@@ -30,20 +30,30 @@ def plot_tree(tree: Tree, alpha: Floats, weights: Floats | None = None, ax: Any 
     _draw_outline(ax, tree, lines)
 
     two_way = np.diff(tree.starts)[tree.owners] == 2
-    shown = [(y, b) for y, (b, _) in enumerate(lines) if b in tree.starts or not two_way[b]]
+    shown = [(y, b) for y, (b, _) in enumerate(lines) if b not in tree.starts or not two_way[b]]
     y, branches = np.array(shown).T
+    # Shares are placed by their log odds, between 0 and 1 on the axis, beside the outline.
+    low, high = np.clip(
+        [shares[:, branches].min() / 4, 1 - (1 - shares[:, branches].max()) / 4], 1e-5, 1 - 1e-5
+    )
+    low, high = min(low, 0.09), max(high, 0.91)
+
+    def place(share: Floats) -> Floats:
+        return (logit(np.clip(share, low, high)) - logit(low)) / (logit(high) - logit(low))
+
     marks, count = [], min(len(alpha), _MOST_SERIES)
     for j in range(count):
         a, b = alpha[j, branches], np.maximum(precision - alpha, 1e-12 * precision)[j, branches]
         at = y + 0.7 * ((j + 0.5) / count - 0.5)
-        ax.hlines(at, betaincinv(a, b, 0.05), betaincinv(a, b, 0.95), color=look(j)["color"], lw=1)
+        ax.hlines(at, *place(betaincinv(a, b, [[0.05], [0.95]])), color=look(j)["color"], lw=1)
         style = {"ls": "", "markersize": 3.5, "label": f"component {j}", **look(j)}
-        marks += ax.plot(shares[j, branches], at, **style)
+        marks += ax.plot(place(shares[j, branches]), at, **style)
     for line in y:
         ax.axhspan(line - 0.45, line + 0.45, 0.5, 1, color="0.96", linewidth=0, zorder=0)
     ax.set(xlim=(-1.02, 1.02), ylim=(len(lines) - 0.4, -0.9), yticks=[])
-    ax.set_xticks(np.linspace(0, 1, 5), ["0", "25%", "50%", "75%", "100%"])
-    ax.set_xlabel("share of its split: the mean, and 90% of rows", x=0.75)
+    ticks = _TICKS[(low <= _TICKS) & (high >= _TICKS)]
+    ax.set_xticks(place(ticks), [f"{100 * tick:g}" for tick in ticks], fontsize=8)
+    ax.set_xlabel("percent of its split: the mean, and 90% of rows", x=0.75)
     ax.spines["left"].set_visible(False)
     ax.spines["bottom"].set_bounds(0, 1)
     if len(lines) < tree.n_branches:
@@ -57,7 +67,7 @@ def _lines(tree: Tree, mass: Floats) -> list[tuple[int, int]]:
     """Return the heaviest branches in the order in which they are written, with their depths."""
     order = np.argsort(-mass[tree.children], kind="stable")
     kept = np.zeros(tree.n_branches, dtype=bool)
-    kept[order[:MOST_PARTS] if tree.n_parts > MOST_PARTS // 2 else order] = True
+    kept[order[:MOST_PARTS]] = True
     # A two-way split is shown whole or not at all.
     pairs = tree.starts[:-1][np.diff(tree.starts) == 2]
     kept[pairs] = kept[pairs + 1] = kept[pairs] | kept[pairs + 1]

@@ -1,7 +1,6 @@
 """Learn the tree under which a table of proportions or counts has the highest evidence."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -27,13 +26,11 @@ _EXACT_UP_TO = 8  # groups, for which all 135,135 trees take 3,025 splits
 _EFFORT = {"counts": 2e7, "proportions": 1e8}
 _ROWS_PER_FIT = 200  # what fitting a split costs beside its pass over the rows
 
-type Observed = Callable[[Any], Any]
 
-
-def tree_for(tree: TreeLike | None, table: Table, observed: Observed | None = None) -> Tree:
+def tree_for(tree: TreeLike | None, table: Table) -> Tree:
     """Return the given tree over the table's parts. None learns it; "taxonomy" is the table's."""
     if tree is None:
-        return learn_tree(table, None, observed)
+        return learn_tree(table)
     if isinstance(tree, str) and tree == "taxonomy":
         if table.taxonomy is None:
             raise DataError("The table has no taxonomy of its own to make a tree from.")
@@ -41,15 +38,12 @@ def tree_for(tree: TreeLike | None, table: Table, observed: Observed | None = No
     return Tree(tree, table.parts, table.columns)
 
 
-def learn_tree(
-    table: Table, memberships: Floats | None = None, observed: Observed | None = None
-) -> Tree:
+def learn_tree(table: Table, memberships: Floats | None = None) -> Tree:
     """Return a binary tree for the table, with any very rare parts under one flat split.
 
     With `memberships`, (components, rows), the components share the tree and have their own
-    parameters. `observed` turns rows into what the likelihood sees. The order of the columns does
-    not matter. The tree's `search_cost` is minus its log probability under a uniform prior on all
-    that could have been returned.
+    parameters. The order of the columns does not matter. The tree's `search_cost` is minus its
+    log probability under a uniform prior on all that could have been returned.
 
     >>> import bayesdir as bd
     >>> from bayesdir.tables import validate
@@ -61,7 +55,7 @@ def learn_tree(
     if table.kind == "real":
         raise DataError("A tree needs proportions or counts.")
     rows, weights = some_rows(table)
-    values = table.values[rows] if observed is None else observed(table.values[rows])
+    values = table.values[rows]
     placed, rare = _by_abundance(values, weights, table.parts)
     groups = _grouped(values, placed, rare)
     shares = np.ones((1, len(rows))) if memberships is None else memberships[:, rows]

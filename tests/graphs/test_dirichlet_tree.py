@@ -8,6 +8,7 @@ from scipy import special, stats
 import bayesdir as bd
 from bayesdir.graphs.dirichlet_tree import SplitTransform
 from bayesdir.special.differences import jacobian
+from tests.cases import CASES
 
 TREE = bd.Tree((((3, (1, 4, 0)), 5), 2))
 ALPHA = np.array([6, 3, 5, 1, 9, 14, 2, 0.7, 4])
@@ -54,3 +55,12 @@ def test_a_generalized_dirichlet_takes_its_length_from_the_models_coordinates():
         a = pm.Gamma("a", 2, 1, dims="stick")
         p = bd.graphs.GeneralizedDirichlet("p", a, a, dims="part")
     assert pm.draw(p, random_seed=0, **QUICK).sum() == pytest.approx(1)
+
+
+def test_a_mixtures_prior_draws_are_those_of_its_family():
+    case = CASES["tree_counts"]
+    model = bd.Mixture(1, **case.settings).to_pymc(case.table)
+    theirs = pm.draw(model["alpha"], 1500, random_seed=0, **QUICK)[:, 0]
+    ours = np.exp(case.family.draw_prior(np.random.default_rng(0), 20_000))
+    assert stats.ks_2samp(theirs, ours).pvalue.min() > 1e-3
+    assert stats.ks_2samp(theirs, 1.3 * ours).pvalue.min() < 1e-6
