@@ -17,6 +17,8 @@ _DECREMENT_PER_ROW = 0.02
 class CurvedFamily(Family):
     """A family that supplies a rough estimate and `derivatives`."""
 
+    blocks = 1  # independent groups of coordinates, each of which may stop that far short
+
     @abstractmethod
     def rough(self, statistics: Floats, layout: Any) -> Floats:
         """Return a moment estimate of theta, finite even for no rows."""
@@ -25,7 +27,7 @@ class CurvedFamily(Family):
         return ascend(
             lambda theta: self.derivatives(theta, statistics, layout),
             self.rough(statistics, layout) if start is None else start,
-            _DECREMENT_PER_ROW * statistics[:, 0] + 1e-6,
+            (_DECREMENT_PER_ROW * statistics[:, 0] + 1e-6) * self.blocks,
             self.bounds,
             steps=25,
         )

@@ -31,6 +31,13 @@ def from_simplex_values(values: Floats) -> Floats:
     return log_softmax(centred, axis=-1)
 
 
+def to_zero_sum_values(logs: Floats) -> Floats:
+    """PyMC's zero-sum transform, from logs that need not be centred."""
+    root = math.sqrt(logs.shape[-1])
+    level = np.add.reduce(logs, axis=-1, keepdims=True) / root
+    return logs[..., :-1] - (logs[..., -1:] + level) / (1 + root)
+
+
 def from_zero_sum_values(values: Floats) -> Floats:
     """Undo PyMC's zero-sum transform."""
     root = math.sqrt(values.shape[-1] + 1)
@@ -77,12 +84,10 @@ def alpha_graph(
         mean = pm.Deterministic(
             f"mean{suffix}", pt.special.softmax(log_centre + tilt, axis=-1), dims=dims
         )
-        key, root = f"tilt{suffix}_zerosum__", math.sqrt(log_centre.shape[-1])
+        key = f"tilt{suffix}_zerosum__"
 
         def to_values(logs: Floats) -> Floats:
-            tilted = logs - log_centre
-            level = np.add.reduce(tilted, axis=-1, keepdims=True) / root
-            return tilted[..., :-1] - (tilted[..., -1:] + level) / (1 + root)
+            return to_zero_sum_values(logs - log_centre)
 
         def from_values(values: Floats) -> Floats:
             return log_softmax(log_centre + from_zero_sum_values(values), axis=-1)

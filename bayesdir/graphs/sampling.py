@@ -142,7 +142,11 @@ def _with_nuts(
     def stacked(group: str, name: str) -> Any:
         return np.concatenate([trace[group][name].values[:, :length] for trace in traces])
 
-    values = {name: stacked("unconstrained_posterior", name) for name in names}
+    # nutpie files a variable that has no transform under the posterior.
+    plain = set(traces[0]["posterior"].data_vars)
+    values = {
+        n: stacked("posterior" if n in plain else "unconstrained_posterior", n) for n in names
+    }
     statistics = drawn_statistics(target, graph.from_point(values)[0], rng)
     return values, statistics | {"diverging": stacked("sample_stats", "diverging")}
 

@@ -286,7 +286,8 @@ class PointFit(MixtureFit):
     def _no_estimate(self) -> str:
         cause = {
             "counts": "the counts vary no more than a multinomial's. Use family='multinomial'",
-            "proportions": "there is one row, or the rows do not vary. Add rows that differ",
+            "proportions": "there is one row, or the rows (on a tree, a split's shares) do not "
+            "vary. Add rows that differ, merge parts in a fixed ratio",
             "real": "the rows are too few, or a column follows from the others. Drop a column",
         }[self.table.kind]
         return (
