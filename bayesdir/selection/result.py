@@ -26,6 +26,7 @@ class Selection(Reported):
     table: pd.DataFrame
     fits: dict[int, PointFit]
     criterion: str
+    margin: float = 0.0
     families: pd.DataFrame = field(default_factory=pd.DataFrame)
     skipped: tuple[str, ...] = ()  # why other families were not tried
     reported: int | None = None  # the k of the fit that a report describes, if another's
@@ -40,8 +41,12 @@ class Selection(Reported):
 
     @property
     def k(self) -> int:
-        """The chosen number of components."""
-        return self.choices.get(self.criterion, min(self.fits))
+        """The chosen number of components: the fewest within `margin` of the criterion's best."""
+        if self.criterion not in self.choices:
+            return min(self.fits)
+        scores, best = self.table[self.criterion], self.choices[self.criterion]
+        close = (scores <= scores[best] + self.margin) & ~self.table["collapsed"]
+        return int(min([best, *scores.index[close]]))
 
     @property
     def best(self) -> PointFit:
@@ -71,7 +76,11 @@ class Selection(Reported):
         lines = [
             f"k = {self.k}, by {label(self.criterion)} among {min(self.fits)} to {max(self.fits)}."
         ]
-        lines += [*self._on_families(), *(f"Not tried. {reason}" for reason in self.skipped)]
+        lines += [
+            *self._on_margin(),
+            *self._on_families(),
+            *(f"Not tried. {reason}" for reason in self.skipped),
+        ]
         if not self.criteria_agree:
             picks = ", ".join(f"{label(name)} {k}" for name, k in self.choices.items())
             lines.append(f"The criteria disagree: {picks}.")
@@ -81,6 +90,10 @@ class Selection(Reported):
 
     def frames(self) -> list[pd.DataFrame]:
         return [*([self.families.round(1)] if len(self.families) > 1 else []), self.table.round(2)]
+
+    def _on_margin(self) -> list[str]:
+        best = self.choices.get(self.criterion, self.k)
+        return [f"k = {best} scores better, but not clearly."] * (best != self.k)
 
     def _on_families(self) -> list[str]:
         if len(self.families) < 2:
@@ -109,7 +122,8 @@ class Selection(Reported):
         if first == last:
             return [*families, Judgement("Choice of k", "pass", f"Only k = {first} was tried.")]
         text = f"{label(self.criterion)} chose k = {k} from {first} to {last}"
-        others = [f"{label(name)} prefers {own}" for name, own in self.choices.items() if own != k]
+        rest = {name: own for name, own in self.choices.items() if name != self.criterion}
+        others = [f"{label(name)} prefers {own}" for name, own in rest.items() if own != k]
         text += f"; {joined(others)}." if others else ", and every other criterion agrees."
         more = concern = ""  # AIC prefers more on every real table, so disagreement is only told
         if self.reported not in (None, k):
@@ -119,7 +133,7 @@ class Selection(Reported):
             )
         elif k == last:
             more, concern = "That is the largest k tried.", "a larger k may fit better"
-        text = f"{text[0].upper()}{text[1:]} {more}".strip()
+        text = f"{text[0].upper()}{text[1:]} {' '.join([*self._on_margin(), more])}".strip()
         return [
             *families,
             Judgement("Choice of k", "caution" if concern else "pass", text, "", concern),

@@ -34,28 +34,38 @@ class Sweep:
     seed: Seed
     estimate: str | None
     folds: Folds | None
+    margin: float
     fits: dict[int, PointFit] = field(default_factory=dict)
     rows: dict[int, dict] = field(default_factory=dict)
 
     @property
     def selection(self) -> Selection:
         """The fits so far."""
-        return Selection(pd.DataFrame(self.rows.values()).set_index("k"), self.fits, self.criterion)
+        table = pd.DataFrame(self.rows.values()).set_index("k")
+        return Selection(table, self.fits, self.criterion, self.margin)
 
     def _scores(self, name: str) -> np.ndarray:
         scores = [np.inf if row["collapsed"] else row[name] for row in self.rows.values()]
         return np.nan_to_num(scores, nan=np.inf, posinf=np.inf)
 
     @property
-    def k(self) -> int:
-        """The best k so far."""
-        return list(self.fits)[self._scores(self.criterion).argmin()]
+    def _best(self) -> int:
+        return int(self._scores(self.criterion).argmin())
 
     @property
     def score(self) -> float:
         """What families are ranked by, at the best k: the other criteria charge for no tree."""
-        name = "cv" if self.criterion == "cv" else "laplace"
-        return float(self._scores(name)[self._scores(self.criterion).argmin()])
+        return float(self.scores[self._best])
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The same for each k that was tried."""
+        return self._scores("cv" if self.criterion == "cv" else "laplace")
+
+    def fewest(self, score: float) -> int:
+        """Return the fewest components that reach a score, or the criterion's own choice."""
+        reach = (k for k, own in zip(self.fits, self.scores, strict=True) if own <= score)
+        return next(reach, self.selection.k) if self.margin else self.selection.k
 
     def next_k(self, thorough: bool) -> int | None:
         """Return the k to try next. A `thorough` sweep tries all its ks, or at least 1 to 8."""
@@ -64,14 +74,16 @@ class Sweep:
             return self.ks[tried] if tried < len(self.ks) else None
         most = min(max(1, int(self.table.n_rows / max(self.family.fewest_rows, 1))), LARGEST_K)
         thorough &= self.family.size <= _WIDE
-        enough = tried and (max(FIRST_KS[-1], self.k + 1) if thorough else self.k + _PATIENCE)
+        enough = tried and (
+            max(FIRST_KS[-1], self._best + 2) if thorough else self._best + 1 + _PATIENCE
+        )
         return tried + 1 if tried < min(enough or 1, most) else None
 
     def may_reach(self, score: float) -> bool:
         """Say whether more components could bring this family's score down to that."""
         if len(self.fits) < 2 or self.score <= score:
             return True
-        scores = self._scores("cv" if self.criterion == "cv" else "laplace")[-_PATIENCE - 1 :]
+        scores = self.scores[-_PATIENCE - 1 :]
         with np.errstate(invalid="ignore"):
             gain = np.nan_to_num(-np.diff(scores), posinf=0.0, neginf=0.0).max()
         return bool(self.score - _HORIZON * gain <= score)
