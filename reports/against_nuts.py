@@ -42,6 +42,16 @@ def cases():
         bd.Mixture(2, "dirichlet_tree_multinomial"),
     )
     yield "Learned tree, counts: Twins, 100 x 5, k = 2", genera, trees, LONG
+    normals, tills = (
+        bd.Mixture(2, "logistic_normal", zeros="absent"),
+        bd.datasets.load("glacial_tills"),
+    )
+    yield "Logistic normal: Arctic lake, k = 2", bd.datasets.load("arctic_lake"), normals, LONG
+    normals = bd.Mixture(1, "logistic_normal", zeros="absent")
+    yield "Logistic normal, absent parts: glacial tills, k = 1", tills, normals, LONG
+    genera = twins[twins.sum().nlargest(41).index[::10]][:60]
+    normals = bd.Mixture(1, "logistic_normal_multinomial")
+    yield "Logistic normal, counts: Twins, 60 x 5, k = 1", genera, normals, LONG
 
 
 def label_free(post):
@@ -49,7 +59,10 @@ def label_free(post):
     mixtures = post.draws.reshape(-1, *post.draws.shape[2:])
     passes = post.evaluate(post.prepare(post.table.take([0, post.table.n_rows - 1])), mixtures)
     densities = np.reshape([density for density, _ in passes], (*weights.shape[:2], 2))
-    scalars = [post.statistics["table_log_likelihood"], weights.max(axis=2), weights.min(axis=2)]
+    total = post.statistics["table_log_likelihood"]
+    if not post.prepare(post.table).rows.tractable:  # the samplers then record different things
+        total = post.pointwise_log_likelihood().sum(axis=2)
+    scalars = [total, weights.max(axis=2), weights.min(axis=2)]
     draws = np.dstack([*scalars, densities])
     return describe(draws, NAMES, 0.9).join(diagnose(draws, NAMES))
 

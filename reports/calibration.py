@@ -32,6 +32,7 @@ FALSE_ALARM = 0.01
 _ALPHAS = bd.LogisticNormalPrior(centre=1.0, spread=0.8, log_precision=(3.0, 0.7))
 _SHARES, _COUNTS = [[0.2, 0.3, 0.5]], [[2, 3, 5]]
 _TREE, _SPLITS = ((0, 1, 2), 3), bd.TreePrior([8, 4, 10, 15, 20], 0.6, 0.5, dof=8)
+_LOGS = bd.NormalPrior([0.5, -1.0, 0.0], [1.0, 2.0, 1.5], strength=0.5, dof=6)
 # A family's name, its prior, a row that gives it its columns and its optional parts, and any tree.
 FAMILIES = {
     "dirichlet": ("dirichlet", _ALPHAS, _SHARES),
@@ -43,6 +44,9 @@ FAMILIES = {
     "dirichlet_tree": ("dirichlet_tree", _SPLITS, [[0.1, 0.2, 0.3, 0.4]], _TREE),
     "zero-adjusted tree": ("dirichlet_tree", _SPLITS, [[0.0, 0.0, 0.0, 1.0]], _TREE),
     "dirichlet_tree_multinomial": ("dirichlet_tree_multinomial", _SPLITS, [[1, 2, 3, 4]], _TREE),
+    "logistic_normal": ("logistic_normal", _LOGS, _SHARES),
+    "zero-adjusted logistic normal": ("logistic_normal", _LOGS, [[0.0, 0.0, 1.0]]),
+    "logistic_normal_multinomial": ("logistic_normal_multinomial", _LOGS, _COUNTS),
 }
 
 
@@ -167,8 +171,9 @@ def p_values(table: pd.DataFrame) -> pd.Series:
 def _figure(table: pd.DataFrame, comparisons: int, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(12, 10), layout="constrained")
-    axes = list(figure.subplots(4, 4, sharex=True).flat)
+    lines_of_plots = table["case"].nunique() // 4 + 1  # and a place for the legend
+    figure = Figure(figsize=(12, 2.5 * lines_of_plots), layout="constrained")
+    axes = list(figure.subplots(lines_of_plots, 4, sharex=True).flat)
     grid = np.linspace(0, 1, DRAWS + 2)
     colours = {name: f"C{at}" for at, name in enumerate(table["quantity"].unique())}
     lines = {}

@@ -72,6 +72,7 @@ def missing_information(own: Objective, mixture: Floats) -> float:
     """Return the log of how much wider a mode is than with known labels; 0 if that is too dear."""
     if len(mixture) == 1 or mixture.size > MOST_NEWTON_PARAMETERS:
         return 0.0
+    own = own.on(own.rows.stand_in)
     statistics = own.expect(mixture[None])[1][0]
     sizes, theta = statistics[:, 0] + own.weights.pseudo, mixture[:, 1:]
 

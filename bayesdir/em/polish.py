@@ -17,14 +17,14 @@ def polish(
     rows = objective.rows
     tolerance = max(tolerance * rows.unit, 1e-12 * rows.total_weight)
     trace: list[float] = []
-    small = state.size <= MOST_NEWTON_PARAMETERS
+    small = state.size <= MOST_NEWTON_PARAMETERS and not rows.latent
     if small and len(state) > 1 and not objective.weights.may_be_empty:
         run = _newton(objective, state, sample or objective, tolerance)
         if run.converged or run.collapsed:
             return run
         state, trace = run.state, run.trace[:-1]
     slack = 1 if len(state) == 1 else 100
-    (run,) = climb(objective, state[None], slack * tolerance, _MOST_CYCLES)
+    (run,) = climb(objective, state[None], max(slack * tolerance, rows.resolution), _MOST_CYCLES)
     run.trace[:0] = trace
     return run
 

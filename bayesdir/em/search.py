@@ -3,7 +3,7 @@
 A large table is searched on samples of growing size, and only the finalists see every row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +45,10 @@ def search(
     if k == 1:
         state = objective.maximize(rows.accumulate(np.ones((1, len(rows))))[None])[0]
         return Search([polish(objective, state)], 1, 1)
+    if rows.stand_in is not rows:
+        found = search(objective.on(rows.stand_in), values, k, rng, starts)
+        close = finalists(found.optima, rows.unit, SAMPLING_ERROR)
+        return replace(found, optima=ranked([polish(objective, run.state) for run in close]))
 
     size = max(_FIRST_ROWS, _ROWS_PER_COMPONENT * k)
     stage = _Stage.of(objective, values, size, rng)

@@ -8,6 +8,7 @@ from bayesdir.families.base import Parameters
 from bayesdir.special.differences import jacobian
 
 MOST_PARAMETERS = 3000
+_MOST_SECONDS = 3.0  # by the cost model, for a pass at each coordinate; the errors take ten
 
 
 def standard_errors(objective: Objective, state: Floats, quantities: Parameters) -> Parameters:
@@ -18,9 +19,10 @@ def standard_errors(objective: Objective, state: Floats, quantities: Parameters)
     """
     family, (k, width) = objective.family, state.shape
     errors = {name: np.full(value.shape, np.nan) for name, value in quantities.items()}
-    if state.size > MOST_PARAMETERS:
+    dear = objective.rows.latent and state.size * k * objective.rows.seconds > _MOST_SECONDS
+    if state.size > MOST_PARAMETERS or dear:
         return errors
-    information = objective.information(state)
+    information = objective.on(objective.rows.sharpened()).information(state)
     free = np.flatnonzero(np.diag(information) > 1e-4 * objective.rows.unit)
     try:
         root = np.linalg.inv(np.linalg.cholesky(information[np.ix_(free, free)])).T

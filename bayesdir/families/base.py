@@ -1,6 +1,7 @@
 """What a mixture needs of its components."""
 
 import copy
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar, Protocol, Self
@@ -215,6 +216,10 @@ class Family(ABC):
 
         return np.array([one(*pair) for pair in zip(theta, statistics, strict=True)])
 
+    def only_gibbs(self, k: int) -> bool:
+        """Say whether MCMC on k components should do without the moves that sum the labels out."""
+        return False
+
     # Degeneracy
 
     @abstractmethod
@@ -246,6 +251,14 @@ class Family(ABC):
     def derived(self, theta: Floats) -> Parameters:
         """Return further numbers, one for each component, to report beside the parameters."""
         return {}
+
+    def watched(self, name: str) -> Bools | None:
+        """Mark the entries of a parameter whose convergence is judged, if not all of them."""
+        return None
+
+    def most_scored(self, rows: int) -> int:
+        """Return under how many posterior draws it is affordable to score so many rows."""
+        return sys.maxsize
 
     def coords(self) -> dict[str, list[str]]:
         """Return the labels along each axis named in `dims`."""

@@ -11,6 +11,8 @@ from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
 from bayesdir.families.dirichlet_tree import DirichletTreeFamily
 from bayesdir.families.dirichlet_tree_multinomial import DirichletTreeMultinomialFamily
 from bayesdir.families.generalized_dirichlet import GeneralizedDirichletFamily
+from bayesdir.families.logistic_normal import LogisticNormalFamily
+from bayesdir.families.logistic_normal_multinomial import LogisticNormalMultinomialFamily
 from bayesdir.families.multinomial import MultinomialFamily
 from bayesdir.families.normal import NormalFamily
 from bayesdir.families.rounding import Recording
@@ -28,6 +30,8 @@ FAMILIES: dict[str, type[Family]] = {
         MultinomialFamily,
         DirichletTreeFamily,
         DirichletTreeMultinomialFamily,
+        LogisticNormalFamily,
+        LogisticNormalMultinomialFamily,
     )
 }
 

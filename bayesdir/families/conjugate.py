@@ -24,11 +24,13 @@ class ConjugateFamily(Family):
         """Return ln of the integral of exp(statistics . coefficients) over the prior."""
 
     def conditional(self, statistics: Floats, layout: Any) -> Conditional:
-        return _Exact(self, statistics)
+        return Exact(self, statistics)
 
 
 @dataclass(frozen=True)
-class _Exact:
+class Exact:
+    """The posterior of components with these statistics."""
+
     family: ConjugateFamily
     statistics: Floats
 
@@ -36,7 +38,7 @@ class _Exact:
         return self.family.draw_posterior(self.statistics, rng)
 
     def log_weight(self, theta: Floats) -> Floats:
-        return self.log_evidence()
+        return self.family.log_evidence(self.statistics)
 
     def log_evidence(self) -> Floats:
         return self.family.log_evidence(self.statistics)

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.families.base import Conditional, Family
+from bayesdir.families.cell_blocks import CellBlocks
 from bayesdir.families.cell_rows import CellRows
 from bayesdir.families.rows import Rows
 from bayesdir.special.newton import Derivatives
@@ -35,7 +36,7 @@ class Likelihood:
         if points is not None:
             keys = family.keys(typical) if keys is None else keys
             prepared = family.prepare(points.values, np.ones(len(points.values)), keys)
-            rows = CellRows.of(rows, prepared, points)
+            rows = (CellRows if prepared.stored else CellBlocks).of(rows, prepared, points)
         if table.weights is not None and weights.any():
             # Weights that are shares of a histogram still come from that many distinct rows.
             rows = replace(rows, unit=min(1.0, float(weights[weights > 0].mean())))
@@ -68,6 +69,10 @@ class Likelihood:
         count, step = len(self.rows), 2**18
         blocks = (range(first, min(first + step, count)) for first in range(0, count, step))
         return np.concatenate([self.posterior(mixture, some)[0] for some in blocks])
+
+    def density_variance(self, mixture: Floats) -> Floats:
+        """Return the squared numerical error of each of the `densities`."""
+        return self.rows.density_variance(self._coefficients(mixture[:, 1:].copy()), mixture[:, 0])
 
     def take(self, index: Ints, weights: Floats | None = None) -> Self:
         """Return the likelihood of some of the rows."""

@@ -64,10 +64,11 @@ class NormalFamily(ConjugateFamily):
         "mean": ("part",),
         "covariance": ("part", "other_part"),
     }
+    most_columns: ClassVar[int] = MOST_COLUMNS
 
     def __init__(self, table: Table, prior: Any = None) -> None:
         d = table.n_parts
-        if d > MOST_COLUMNS:
+        if d > self.most_columns:
             raise DataError(f"The normal family takes at most {MOST_COLUMNS} columns, not {d}.")
         constant = np.ptp(table.values, axis=0) == 0
         if constant.any() and not constant.all():

@@ -41,6 +41,8 @@ class Rows:
     unit: float = 1.0
     thinning: float = 1.0
     exact: ClassVar[bool] = True  # whether a row's label is all that is hidden
+    stored: ClassVar[bool] = True  # whether `features` has them all
+    tractable: ClassVar[bool] = True  # whether densities and `completed` are exact
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -75,6 +77,29 @@ class Rows:
     @cached_property
     def _total_base(self) -> float:
         return 0.0 if self.base is None else float(self.weights @ self.base)
+
+    @property
+    def latent(self) -> bool:
+        """Whether a row's features are only expected ones, which depend on its component."""
+        return False
+
+    @property
+    def resolution(self) -> float:
+        """The least gain that is worth climbing for, where a pass is dear or approximate."""
+        return 0.0
+
+    @property
+    def stand_in(self) -> "Rows":
+        """Quicker rows with nearly the same optima, to search on; or these."""
+        return self
+
+    def sharpened(self) -> "Rows":
+        """Return the rows with statistics accurate enough to take differences of."""
+        return self
+
+    def density_variance(self, coefficients: Floats, log_weights: Floats) -> Floats:
+        """Return the squared numerical error of each row's log density under one mixture."""
+        return np.zeros(len(self))
 
     def take(self, index: Ints, weights: Floats | None = None) -> "Rows":
         """Return some of the rows, with the same layout."""

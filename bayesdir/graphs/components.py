@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.errors import DataError
 from bayesdir.families import Family
 from bayesdir.families.dirichlet import DirichletFamily
@@ -19,6 +19,7 @@ from bayesdir.families.zero_adjusted import ZeroAdjustedFamily
 from bayesdir.graphs.alphas import AlphaGraph, Point, alpha_graph
 
 BY_PART = ("component", "part")
+HIDDEN = "contrasts"  # the variable for rows that are not observed
 
 
 class ComponentGraph(NamedTuple):
@@ -27,6 +28,7 @@ class ComponentGraph(NamedTuple):
     Each of `parameters` has the components on its first axis. `logp(rows, *parameters)` is
     (rows, components), and `draw(totals, *parameters)` takes one component's parameters for each
     row. `to_point` and `from_point` map theta, (..., components, size), to PyMC's values and back.
+    With `observe(totals, rows, observed=, dims=)`, those rows are hidden, and it adds the data.
     """
 
     parameters: list[Any]
@@ -34,6 +36,7 @@ class ComponentGraph(NamedTuple):
     draw: Callable[..., Any]
     to_point: Callable[[Floats], Point]
     from_point: Callable[[Point], Floats]
+    observe: Callable[..., None] | None = None
 
 
 @singledispatch
@@ -81,45 +84,52 @@ def _zero_adjusted(family: ZeroAdjustedFamily) -> ComponentGraph:
     def draw(alpha: Any, present: Any) -> Any:
         return pt.special.softmax(pt.where(present, log_gamma_draws(alpha), -np.inf), axis=-1)
 
-    return with_presence(family, alpha_graph(family.prior, "alpha", BY_PART), logp, draw)
+    return alphas_with_presence(family, alpha_graph(family.prior, "alpha", BY_PART), logp, draw)
+
+
+def alphas_with_presence(
+    family: ZeroAdjustedFamily, alphas: AlphaGraph, logp: Any, draw: Any
+) -> ComponentGraph:
+    """Call `with_presence` for a law whose one parameter is alpha."""
+    law = ComponentGraph([alphas.alpha], logp, draw, alphas.to_point, alphas.from_point)
+    return with_presence(family, family.optional, family.alpha_shape[1], law, logp, draw)
 
 
 def with_presence(
-    family: ZeroAdjustedFamily, alphas: AlphaGraph,
+    family: Family, optional: Ints, n: int, law: ComponentGraph,
     logp_present: Callable[..., Any], draw_present: Callable[..., Any],
 ) -> ComponentGraph:  # fmt: skip
-    """Add the chances of presence to the law of the parts that are present."""
-    optional, d = family.optional, len(family.parts)
+    """Add the chances of presence to the law, in n coordinates, of the parts that are present."""
+    d = len(family.parts)
     pm.modelcontext(None).add_coord("part_with_zeros", [family.parts[part] for part in optional])
     chance = pm.Beta("chance", 1.0, 1.0, dims=("component", "part_with_zeros"))
-    presence = pt.ones_like(alphas.alpha[:, :d])[:, optional].set(chance)
+    presence = pt.ones((chance.shape[0], d))[:, optional].set(chance)
     pm.Deterministic("presence", presence, dims=BY_PART)
 
-    def logp(x: Any, alpha: Any, chance: Any) -> Any:
+    def logp(x: Any, *parameters: Any) -> Any:
+        *own, chance = parameters
         seen, log_absent = (x > 0).astype(x.dtype)[:, optional], pt.log1p(-chance)
         pattern = seen @ pt.log(chance).T + (1 - seen) @ log_absent.T
         any_present = pt.log1mexp(log_absent.sum(axis=-1)) if len(optional) == d else 0
-        return logp_present(x, alpha) + pattern - any_present
+        return logp_present(x, *own) + pattern - any_present
 
-    def draw(_totals: Any, alpha: Any, chance: Any) -> Any:
-        presence = pt.ones_like(alpha[:, :d])[:, optional].set(chance)
+    def draw(_totals: Any, *parameters: Any) -> Any:
+        *own, chance = parameters
+        presence = pt.ones((chance.shape[0], d))[:, optional].set(chance)
         # Drawing the first present part directly conditions on there being one.
         none_before = pt.cumprod(1 - presence, axis=-1)[:, :-1]
         is_first = pt.concatenate([presence[:, :1], presence[:, 1:] * none_before], axis=-1)
         first = pm.Categorical.dist(is_first / is_first.sum(axis=-1, keepdims=True))
         position = np.arange(d) - first[:, None]
         present = pt.eq(position, 0) | ((position > 0) & pm.Bernoulli.dist(presence).astype("bool"))
-        return draw_present(alpha, present)
+        return draw_present(*own, present)
 
-    n = family.alpha_shape[1]
     return ComponentGraph(
-        [alphas.alpha, chance],
+        [*law.parameters, chance],
         logp,
         draw,
-        lambda theta: {**alphas.to_point(theta[..., :n]), "chance_logodds__": theta[..., n:]},
-        lambda point: np.concatenate(
-            [alphas.from_point(point), point["chance_logodds__"]], axis=-1
-        ),
+        lambda theta: {**law.to_point(theta[..., :n]), "chance_logodds__": theta[..., n:]},
+        lambda point: np.concatenate([law.from_point(point), point["chance_logodds__"]], axis=-1),
     )
 
 
@@ -150,20 +160,23 @@ def _multinomial(family: MultinomialFamily) -> ComponentGraph:
 
 
 @component_graph.register
-def _normal(family: NormalFamily) -> ComponentGraph:
+def normal_graph(family: NormalFamily, axis: str = "part") -> ComponentGraph:
     """The inverse-Wishart is written in Bartlett's form, which NUTS can move in."""
     d, centre, scale = len(family.parts), family.centre, family.scale
+    dims, prefix = ("component", axis), "" if axis == "part" else f"{axis}_"
     own, below = np.arange(d), np.tril_indices(d, -1)
-    squares = pm.ChiSquared("squares", family.dof - own, dims=BY_PART)
+    squares = pm.ChiSquared("squares", family.dof - own, dims=dims)
     factor = pt.sqrt(squares)[:, :, None] * np.eye(d)
     if d > 1:
         pm.modelcontext(None).add_coord("pair", range(len(below[0])))
         factor = factor[:, *below].set(pm.Normal("below", dims=("component", "pair")))
     factor = factor / scale[:, None]
     root = pt.linalg.solve_triangular(factor, np.eye(d), lower=True, b_ndim=2)
-    covariance = pm.Deterministic("covariance", root.mT @ root, dims=(*BY_PART, "other_part"))
+    covariance = pm.Deterministic(
+        f"{prefix}covariance", root.mT @ root, dims=(*dims, f"other_{axis}")
+    )
     # PyMC's density from `tau`, or from an inverse, is wrong for a batch of matrices.
-    mean = pm.MvNormal("mean", centre, cov=covariance / family.prior.strength, dims=BY_PART)
+    mean = pm.MvNormal(f"{prefix}mean", centre, cov=covariance / family.prior.strength, dims=dims)
 
     def logp(x: Any, mean: Any, factor: Any) -> Any:
         white = (x - mean[:, None]) @ factor
@@ -176,12 +189,12 @@ def _normal(family: NormalFamily) -> ComponentGraph:
     def to_point(theta: Floats) -> Point:
         point = {
             "squares_log__": 2 * theta[..., d : 2 * d],
-            "mean": centre + scale * theta[..., :d],
+            f"{prefix}mean": centre + scale * theta[..., :d],
         }
         return point | ({"below": theta[..., 2 * d :]} if d > 1 else {})
 
     def from_point(point: Point) -> Floats:
-        pieces = [(point["mean"] - centre) / scale, point["squares_log__"] / 2]
+        pieces = [(point[f"{prefix}mean"] - centre) / scale, point["squares_log__"] / 2]
         return np.concatenate(pieces + ([point["below"]] if d > 1 else []), axis=-1)
 
     return ComponentGraph([mean, factor], logp, draw, to_point, from_point)

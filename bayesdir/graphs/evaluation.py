@@ -10,16 +10,19 @@ from pytensor.graph.replace import vectorize_graph
 
 from bayesdir.arrays import Floats
 from bayesdir.graphs.alphas import Point
+from bayesdir.graphs.components import HIDDEN
 
 type Named = dict[str, Floats]
 
 
 def evaluate(model: Any, values: Point) -> tuple[Named, Named]:
     """Return the unobserved variables and their log priors, at values (chain, draw, ...)."""
-    variables = [*model.free_RVs, *model.deterministics]
+    free = [each for each in model.free_RVs if each.name != HIDDEN]
+    variables = [*free, *model.deterministics]
     outputs = model.replace_rvs_by_values(variables)
-    outputs += model.logp(model.free_RVs, jacobian=False, sum=False)
-    batched = {each: pt.constant(np.concatenate(values[each.name])) for each in model.value_vars}
+    outputs += model.logp(free, jacobian=False, sum=False)
+    inputs = [model.rvs_to_values[each] for each in free]
+    batched = {each: pt.constant(np.concatenate(values[each.name])) for each in inputs}
     with np.errstate(all="ignore"):
         found = pytensor.function([], vectorize_graph(outputs, batched), mode="FAST_COMPILE")()
     shape = next(iter(values.values())).shape[:2]
@@ -39,4 +42,7 @@ def evaluate(model: Any, values: Point) -> tuple[Named, Named]:
 def record_likelihood(model: Any, name: str) -> None:
     """Add the log-likelihood of the whole table as a variable, which no relabelling changes."""
     x = model["x"]
-    pm.Deterministic(name, pm.logp(x, model.rvs_to_values[x], warn_rvs=False).sum(), model=model)
+    total = pm.logp(x, model.rvs_to_values[x], warn_rvs=False).sum()
+    if HIDDEN in model:
+        total += pm.logp(model[HIDDEN], model[HIDDEN], warn_rvs=False).sum()
+    pm.Deterministic(name, total, model=model)

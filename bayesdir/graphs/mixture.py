@@ -1,21 +1,23 @@
 """A finite or stick-breaking mixture as an ordinary PyMC model."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-import bayesdir.graphs.tree_components  # noqa: F401  (registers the tree families)
+import bayesdir.graphs.logistic_normal
+import bayesdir.graphs.tree_components  # noqa: F401  (these register their families)
 from bayesdir.arrays import Floats
 from bayesdir.em.objective import join
 from bayesdir.families import Family
 from bayesdir.families.cells import Points
 from bayesdir.graphs.alphas import Point
-from bayesdir.graphs.components import ComponentGraph, component_graph
+from bayesdir.graphs.components import HIDDEN, ComponentGraph, component_graph
 from bayesdir.graphs.weights import WeightGraph, weight_graph
-from bayesdir.mcmc.state import Weights
+from bayesdir.mcmc.state import State, Target, Weights
 from bayesdir.tables import Table
 
 
@@ -41,6 +43,12 @@ class MixtureGraph:
     def to_point(self, log_weights: Floats, theta: Floats, concentration: float) -> Point:
         """Return PyMC's transformed values for one state."""
         return self.components.to_point(theta) | self.shares.to_point(log_weights, concentration)
+
+    @staticmethod
+    def hidden(target: Target, state: State) -> Point:
+        """Return the rows' own variable, in a model that has one."""
+        rows: Any = target.rows
+        return {} if rows.tractable else {HIDDEN: rows.hidden_in(state.allocation.likelihood.rows)}
 
     def from_point(self, point: Point) -> tuple[Floats, Floats]:
         """Return the mixture and the concentration. The values may have leading axes."""
@@ -74,19 +82,23 @@ def mixture_model(family: Family, weights: Weights, table: Table) -> Any:
             "(" + ",".join(["k", *(f"p{index}_{axis}" for axis in range(1, each.ndim))]) + ")"
             for index, each in enumerate(components.parameters)
         ]
-        pm.CustomDist(
-            "x",
-            shares.log_weights,
-            *components.parameters,
-            logp=logp,
-            dist=draw,
-            signature=f"(k),{','.join(axes)}->(d)",
-            observed=values if totals is None else values.astype(np.int64),
-            dims=("row", "part"),
+        mixture = partial(
+            pm.CustomDist, logp=logp, dist=draw, signature=f"(k),{','.join(axes)}->(d)"
         )
+        parameters = shares.log_weights, *components.parameters
+        observed = values if totals is None else values.astype(np.int64)
+        if components.observe is None:
+            mixture("x", *parameters, observed=observed, dims=("row", "part"))
+        else:
+            hidden = mixture(HIDDEN, *parameters, dims=("row", "contrast"), support_point=_origin)
+            components.observe(totals, hidden, observed=observed, dims=("row", "part"))
     built = family, weights, table, components, shares
     model._mixture_graph = MixtureGraph(*built, _fingerprint(model))
     return model
+
+
+def _origin(variable: Any, *_: Any) -> Any:
+    return pt.zeros(variable.shape)
 
 
 def _over_cells(density: Any, points: Points) -> Any:

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from bayesdir.families import Family
 from bayesdir.graphs.alphas import Point, from_simplex_values, from_zero_sum_values
+from bayesdir.graphs.components import HIDDEN
 from bayesdir.graphs.mixture import MixtureGraph, mixture_model
 from bayesdir.graphs.step import MixtureStep
 from bayesdir.mcmc.chain import Chain
@@ -62,10 +63,11 @@ def _with_step(
     tune, target = run.tune or TUNE, step.target
     k = target.weights.k
     point = graph.to_point(np.zeros(k), np.zeros((k, target.family.size)), 1.0)  # for its shapes
+    kept = [at for at, each in enumerate(model.value_vars) if each.name != HIDDEN]
     trace = _ValueTrace(
         model=model,
-        vars=model.value_vars,
-        fn=lambda *values: values,
+        vars=[model.value_vars[at] for at in kept],
+        fn=lambda *values: [values[at] for at in kept],
         var_shapes={name: value.shape for name, value in point.items()},
         var_dtypes=dict.fromkeys(point, np.dtype(float)),
     )
@@ -114,6 +116,7 @@ def _with_nuts(
     def launch(index: int, chain_rng: np.random.Generator) -> Any:
         state = Chain(target, step.starts, index, TUNE, chain_rng).warmed_up()
         point = graph.to_point(state.log_weights, state.theta, state.concentration)
+        point |= graph.hidden(target, state)
         start = np.concatenate([point[name].ravel() for name in names])
         return nutpie.sample(
             replace(compiled, initial_point_func=lambda _seed: start.copy()),
@@ -142,7 +145,7 @@ def _with_nuts(
     def stacked(group: str, name: str) -> Any:
         return np.concatenate([trace[group][name].values[:, :length] for trace in traces])
 
-    values = {name: stacked("unconstrained_posterior", name) for name in names}
+    values = {name: stacked("unconstrained_posterior", name) for name in names if name != HIDDEN}
     statistics = drawn_statistics(target, graph.from_point(values)[0], rng)
     return values, statistics | {"diverging": stacked("sample_stats", "diverging")}
 
@@ -156,7 +159,7 @@ def _free_variables(model: Any, values: Point) -> FreeVariables:
         "zerosum": from_zero_sum_values,
     }
     free = {}
-    for rv in model.free_RVs:
+    for rv in (each for each in model.free_RVs if each.name != HIDDEN):
         value, transform = values[model.rvs_to_values[rv].name], model.rvs_to_transforms[rv]
         axes = {dim: list(model.coords[dim]) for dim in model.named_vars_to_dims.get(rv.name, ())}
         free[rv.name] = axes, value if transform is None else inverses[transform.name](value)

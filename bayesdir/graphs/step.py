@@ -70,4 +70,5 @@ class MixtureStep(BlockedStep):
         """Return the chain's next draw."""
         state = self._chain.advance()
         values = self._to_point(state.log_weights, state.theta.copy(), state.concentration)
+        values |= MixtureGraph.hidden(self.target, state)
         return {name: values[name] for name in self._names}, [statistics_of(state)]

@@ -18,10 +18,10 @@ from bayesdir.graphs import tree_walks as walks
 from bayesdir.graphs.alphas import AlphaGraph, Point, alpha_graph
 from bayesdir.graphs.components import (
     ComponentGraph,
+    alphas_with_presence,
     component_graph,
     log_gamma_draws,
     log_multinomial_coefficient,
-    with_presence,
 )
 from bayesdir.trees.tree import Tree
 
@@ -162,7 +162,7 @@ def _zero_adjusted_tree(family: ZeroAdjustedTreeFamily) -> ComponentGraph:
         normalizer = present @ pt.gammaln(alpha).T - pt.gammaln(precision).sum(axis=-1)
         return shares - normalizer - volume[:, None]
 
-    return with_presence(family, _alphas(family.split_priors), logp, partial(_draws, tree))
+    return alphas_with_presence(family, _alphas(family.split_priors), logp, partial(_draws, tree))
 
 
 @component_graph.register

@@ -140,7 +140,7 @@ def _optima(
     objective = target.objective
     efforts = _SEARCHES[: 1 if k == 1 else None]
     runs = ranked([run for n in efforts for run in search(objective, values, k, rng, n).optima])
-    several = 1 < k == target.weights.k < MOST_GROUPS
+    several = 1 < k == target.weights.k < MOST_GROUPS and not target.family.only_gibbs(k)
     statistics = separate_groups(objective, values, runs[0], MOST_GROUPS, rng) if several else None
     if statistics is None:
         return distinct(runs, 1.0, np.inf), None
@@ -166,7 +166,7 @@ def _is_irregular(target: Target, modes: tuple[Mode, ...], rng: np.random.Genera
     """Say whether the posterior is small enough to learn a proposal for, and not plainly normal."""
     k, trials = target.weights.k, 300
     small = 1 < k <= _MOST_LEARNED_K and k * (1 + target.family.size) <= _MOST_LEARNED_COORDINATES
-    if not (small and target.pass_seconds < _SLOWEST_PASS):
+    if target.family.only_gibbs(k) or not (small and target.pass_seconds < _SLOWEST_PASS):
         return False
     lightest = min((mode.centre[:, 0].min() for mode in modes), default=-np.inf)
     if np.exp(lightest) * len(target.rows) < _FEW_ROWS:

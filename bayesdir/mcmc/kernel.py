@@ -9,6 +9,7 @@ from bayesdir.mcmc.components import draw_components
 from bayesdir.mcmc.hamiltonian import hamiltonian_step
 from bayesdir.mcmc.independence import IndependenceSampler
 from bayesdir.mcmc.labels import draw_weights, labelled
+from bayesdir.mcmc.log_ratios import move_log_ratios
 from bayesdir.mcmc.modes import Mode
 from bayesdir.mcmc.scaling import scale_weights
 from bayesdir.mcmc.singletons import Singletons
@@ -35,8 +36,11 @@ def transition(
     target: Target, kernel: Kernel, state: State, rng: np.random.Generator
 ) -> tuple[State, list[float]]:
     """Return the next draw, and each trajectory's acceptance probability (NaN if no mode fit)."""
-    acceptances = []
+    acceptances, whole = [], target
     for _ in range(kernel.repeats):
+        if not whole.rows.tractable:  # every other move is then given the hidden log-ratios
+            state = move_log_ratios(whole, state, rng)
+            target = Target(state.allocation.likelihood, whole.weights)
         luck = rng.random()  # only luck may choose a move of the parameters, never the state
         if luck < kernel.gibbs:
             splits = int(rng.random() < kernel.splits)

@@ -116,7 +116,7 @@ def mode_near(
     target: Target, mixture: Floats, known: Sequence[Mode], rng: np.random.Generator
 ) -> Mode | None:
     """Climb to a mode and return it, or a known one that covers it, or None if it is unsound."""
-    if not 0 < mixture.size <= MOST_COORDINATES:
+    if not 0 < mixture.size <= MOST_COORDINATES or target.family.only_gibbs(target.weights.k):
         return None
     run = polish(target.objective, mixture, tolerance=1e-3)
     if run.collapsed:

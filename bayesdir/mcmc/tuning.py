@@ -82,6 +82,7 @@ class Tuner(ABC):
         if correlation > SLOW:
             wanted *= min(math.log(BRISK) / math.log(min(correlation, 0.99)), 3)
         moved = min((len(kernel.modes[0].centre) + 2) / k, 1) if kernel.modes else 1
+        moved *= not self.target.family.only_gibbs(k)
         # A sweep is Python's overhead, two passes, and a trajectory over the moved components.
         seconds = 8e-4 + self.target.pass_seconds * (2 + 12 * moved)
         affordable = min(_SECONDS_PER_DRAW / seconds, _MOST_REPEATS)

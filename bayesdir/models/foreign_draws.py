@@ -21,6 +21,11 @@ def draws_of(idata: Any, target: Target, observed: Floats) -> Draws:
     posterior = _group(idata, "posterior")
     if not posterior:
         raise DataError("from_idata takes the result of pm.sample, which has a posterior group.")
+    if not target.rows.tractable:
+        raise DataError(
+            f"The likelihood of {target.family.name} draws cannot be verified, since it has hidden "
+            "variables. Use ArviZ on these draws."
+        )
     _check_observed(_group(idata, "observed_data"), observed)
     mixtures = _mixtures(posterior, target.family, target.weights.k)
     statistics = drawn_statistics(target, mixtures, np.random.default_rng(0))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import product
+from itertools import compress, product
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from bayesdir.mcmc.draws import REFIT, FreeVariables
 from bayesdir.mcmc.labels import pick
 from bayesdir.mcmc.state import Target
 from bayesdir.results.arviz_groups import mixture_groups
-from bayesdir.results.mixture import MixtureFit
+from bayesdir.results.mixture import PREDICTIVE_DRAWS, MixtureFit
 from bayesdir.results.predictive import Predictive, averaged
 from bayesdir.results.quantities import labels_of, quantities
 from bayesdir.seeds import generator
@@ -74,6 +74,13 @@ class Posterior(MixtureFit):
 
     def thinned(self, count: int) -> Floats:
         return self.draws.reshape(-1, *self.draws.shape[2:])[self._evenly(count)]
+
+    def _affordable(self, count: int) -> int:
+        return min(count, self.family.most_scored(self.table.n_rows * self.draws.shape[2]))
+
+    @cached_property
+    def mixtures(self) -> Floats:
+        return self.thinned(self._affordable(PREDICTIVE_DRAWS))
 
     def _evenly(self, count: int) -> Ints:
         total = self.draws[..., 0, 0].size
@@ -173,10 +180,10 @@ class Posterior(MixtureFit):
     @cached_property
     def loo(self) -> Score:
         """Each row's leave-one-out log density by PSIS, with its Pareto k."""
-        return psis(self._densities, self.table, self.draws[..., 0, 0].size)
+        return psis(self._densities, self.table, self._affordable(self.draws[..., 0, 0].size))
 
     def reweighted(self, fold_of: Ints | None) -> Score:
-        count = self.draws[..., 0, 0].size
+        count = self._affordable(self.draws[..., 0, 0].size)
         score = self.loo if fold_of is None else psis(self._densities, self.table, count, fold_of)
         # No weights can make a learned tree forget a row.
         return replace(score, unreliable=score.unreliable | (self.family.search_cost > 0))
@@ -204,7 +211,7 @@ class Posterior(MixtureFit):
 
     @cached_property
     def _predictive(self) -> Predictive | None:
-        if self.extended or not self._needs_labels:
+        if self.extended or not self._needs_labels or self.prepare(self.table).rows.latent:
             return None
         weights = self.model.weight_prior(self.family, self.table)
         drawn = self.statistics.get("concentration", weights.concentration) + np.zeros(
@@ -217,7 +224,7 @@ class Posterior(MixtureFit):
         )
 
     def _joint(self, rows: Likelihood) -> Floats:
-        if self._predictive is None:
+        if self._predictive is None or rows.rows.latent:
             return averaged(rows, self.mixtures, *self._places())[0]
         return self._predictive.joint(rows)
 
@@ -265,11 +272,15 @@ class Posterior(MixtureFit):
             f"log_density[row {row}]": densities[..., at].round(10) for at, row in enumerate(index)
         }
 
-    def _columns(self, named: Parameters) -> tuple[Floats, list[str]]:
+    def _columns(self, named: Parameters, watched: bool = False) -> tuple[Floats, list[str]]:
         values = [value.reshape(*value.shape[:2], -1) for value in named.values()]
-        names = []
-        for name, value in named.items():
-            if name in self._quantities:
+        names: list[str] = []
+        for at, (name, value) in enumerate(named.items()):
+            if watched and (marks := self.family.watched(name)) is not None:
+                kept = np.broadcast_to(marks, value.shape[2:]).ravel()
+                values[at] = values[at][..., kept]
+                names += compress(labels_of(self.family, name, value.shape[2]), kept)
+            elif name in self._quantities:
                 names += labels_of(self.family, name, value.shape[2])
             else:
                 entries = product(*self.free[name][0].values()) if value.ndim > 2 else [()]
@@ -286,7 +297,7 @@ class Posterior(MixtureFit):
     def diagnostics(self) -> pd.DataFrame:
         """R-hat, both ESS and a status for each parameter and for label-free quantities."""
         free = self._label_free()
-        table = diagnostics.diagnose(*self._columns(free | self._diagnosed()))
+        table = diagnostics.diagnose(*self._columns(free | self._diagnosed(), watched=True))
         return table.assign(label_free=np.arange(len(table)) < len(free))
 
     def summary(self, probability: float = 0.9) -> pd.DataFrame:
