@@ -152,6 +152,13 @@ class MixtureFit(Fit):
     def score_samples(self, new: Any = None) -> Any:
         return self._by_row(new, self._log_density, "log_density")
 
+    def score_with_error(self, table: Table) -> tuple[Floats, float]:
+        """Where rows hide their log-ratios, each density is itself an estimate."""
+        rows = self.prepare(table)
+        return self._log_density(rows), float(
+            np.sqrt(rows.density_variance(self.mixtures[0]).sum())
+        )
+
     def sample(self, n: int, seed: Seed = 0, total: ArrayLike | None = None) -> Any:
         """Draw n new rows, as a DataFrame if the fitted columns had names.
 

@@ -73,9 +73,10 @@ class Sweep:
         if self.ks is not None:
             return self.ks[tried] if tried < len(self.ks) else None
         most = min(max(1, int(self.table.n_rows / max(self.family.fewest_rows, 1))), LARGEST_K)
-        thorough &= self.family.size <= _WIDE
+        wide = self.family.size > _WIDE
+        thorough, patience = thorough and not wide, 1 if wide else _PATIENCE
         enough = tried and (
-            max(FIRST_KS[-1], self._best + 2) if thorough else self._best + 1 + _PATIENCE
+            max(FIRST_KS[-1], self._best + 2) if thorough else self._best + 1 + patience
         )
         return tried + 1 if tried < min(enough or 1, most) else None
 
