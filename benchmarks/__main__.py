@@ -11,6 +11,7 @@ SECTIONS = (
     "em",
     "largest",
     "optimum",
+    "selection",
     "mcmc",
     "distributions",
     "reading",

@@ -2,17 +2,13 @@
 
 import shutil
 import subprocess
-import warnings
-from contextlib import contextmanager
 from functools import partial
 
-import numba
 from nongaussian_mixtures import DirichletMixture
-from threadpoolctl import threadpool_limits
 
 import bayesdir as bd
 from benchmarks.tables import markdown
-from benchmarks.timing import duration, measure
+from benchmarks.timing import duration, measure, one_thread
 from benchmarks.workloads import mix
 
 SEEDS = range(100, 105)
@@ -24,15 +20,6 @@ counts <- as.matrix(read.csv(file("stdin")))
 set.seed(1)
 cat(system.time(for (k in 1:7) dmn(counts, k))[["user.self"]])
 """
-
-
-@contextmanager
-def one_thread():
-    threads, numba.config.NUMBA_NUM_THREADS = numba.config.NUMBA_NUM_THREADS, 1
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
-    numba.config.NUMBA_NUM_THREADS = threads
 
 
 def race(shape, seed):

@@ -5,8 +5,13 @@ import os
 import resource
 import sys
 import time
+import warnings
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+import numba
+from threadpoolctl import threadpool_limits
 
 _BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
 
@@ -35,6 +40,15 @@ def measure(call):
     peak, cpu, wall = _peak(), _cpu(), time.perf_counter()
     result = call()
     return Cost(result, time.perf_counter() - wall, _cpu() - cpu, _peak() - peak)
+
+
+@contextmanager
+def one_thread():
+    threads, numba.config.NUMBA_NUM_THREADS = numba.config.NUMBA_NUM_THREADS, 1
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+    numba.config.NUMBA_NUM_THREADS = threads
 
 
 def in_child(call):

@@ -198,6 +198,7 @@ def _stability(
 ) -> tuple[int, Floats]:
     """Refit to the distinct rows of a bootstrap sample, from the clusters and from fresh starts."""
     whole, k = Likelihood.of(fit.family, table), fit.k
+    whole = replace(whole, rows=whole.rows.stand_in)
     embedded = fit.family.embed(fit.family.seen(table))
     count = int(
         np.clip(_SECONDS / (100 * k * whole.rows.seconds + 1e-4 * k * fit.family.size), *_RESAMPLES)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesdir.arrays import Floats
 from bayesdir.results.point import PointFit
 from bayesdir.workflow.findings import Grid, Judgement, Plot, Reported, Sections
 from bayesdir.workflow.wording import joined
@@ -42,11 +43,8 @@ class Selection(Reported):
     @property
     def k(self) -> int:
         """The chosen number of components: the fewest within `margin` of the criterion's best."""
-        if self.criterion not in self.choices:
-            return min(self.fits)
-        scores, best = self.table[self.criterion], self.choices[self.criterion]
-        close = (scores <= scores[best] + self.margin) & ~self.table["collapsed"]
-        return int(min([best, *scores.index[close]]))
+        scores = self.table[self.criterion].mask(self.table["collapsed"]).fillna(np.inf)
+        return choose(list(scores.index), scores.to_numpy(), self.margin)
 
     @property
     def best(self) -> PointFit:
@@ -156,6 +154,11 @@ class Selection(Reported):
         names = ", ".join(self.families.index)
         families = f"Families ({names}) were ranked at their best k, and the simpler kept in a tie."
         return [ranked] * (len(self.fits) > 1) + [families] * (len(self.families) > 1)
+
+
+def choose(ks: list[int], scores: Floats, margin: float) -> int:
+    """Return the first k whose score is within `margin` of the lowest."""
+    return int(ks[np.argmax(scores <= scores.min() + margin)])
 
 
 def label(criterion: str) -> str:

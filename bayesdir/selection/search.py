@@ -44,9 +44,9 @@ def select_k(
 ) -> Selection:
     """Fit mixtures by EM, and choose the family and the number of components.
 
-    Families are ranked by their log evidence, in which a learned tree pays for its search. Of
-    the fits within 3 nats of the best, that with the fewest components wins, and then the simplest
-    family. A named family gets the k with the best score.
+    Families are ranked by their log evidence, in which a learned tree pays for its search. More
+    components, or a less simple family, must be clearly better: by 3 nats, or more for components
+    with many parameters. A named family gets the k with the best score.
 
     Parameters
     ----------
@@ -74,13 +74,16 @@ def select_k(
     check_weights(table := Mixture(1, family, **settings).validate(data, sample_weight))
     dealt = None if folds is None else Folds.deal(table, _FOLDS if folds == "auto" else folds, seed)
 
-    margin = CLEAR_LEAD if family == "auto" and criterion == "laplace" else 0.0
     sweeps, refusals = list[Sweep](), list[DataError]()
     for name in (names := _candidates(table, family, settings)):
         model_of: Any = partial(Mixture, family=name, **settings)
         try:
             bound = model_of(1).bind(table)
             model_of(max(listed or [1])).weight_prior(bound, table)  # before any k is fitted
+            # The error of Laplace's method grows with the parameters, and so must a clear lead.
+            margin = max(CLEAR_LEAD, bound.size**0.5 / 2) * (
+                family == "auto" and criterion == "laplace"
+            )
             sweeps.append(
                 Sweep(model_of, bound, table, listed, criterion, seed, estimate, dealt, margin)
             )
@@ -90,9 +93,9 @@ def select_k(
         raise refusals[0]
     with progress_bar("Choosing a model") as progress:
         winner = _race(sweeps, progress, thorough=len(names) == 1)
-        chosen = winner.selection.k
+        winner.confirm()
         budget = _MOST_VALIDATED if folds == "auto" and len(names) > 1 else float("inf")
-        nearest = sorted(winner.fits, key=lambda k: abs(k - chosen))
+        nearest = sorted(winner.fits, key=lambda k: abs(k - winner.k))
         for k in _affordable(nearest, table.n_rows * table.n_parts, budget):
             winner.validate(k)
     selection = replace(
@@ -123,14 +126,10 @@ def _race(sweeps: list[Sweep], progress: Progress, thorough: bool) -> Sweep:
         if not going:
             break
         sweep = min(going, key=lambda each: each.score if each.fits else -float("inf"))
-        sweep.fit(sweep.next_k(thorough) or 1)
+        sweep.fit(sweep.next_k(thorough) or 1, thorough)
         done = sum(len(each.fits) for each in sweeps)
         progress(done / (done + sum(max(len(s.ks or FIRST_KS) - len(s.fits), 1) for s in going)))
-    bar = best + CLEAR_LEAD
-    winner = min((s for s in sweeps if s.score <= bar), key=lambda sweep: sweep.fewest(bar))
-    if winner.margin and winner.score > best:  # the margin is from the best of all the families
-        winner.margin = bar - winner.score
-    return winner
+    return min((s for s in sweeps if s.score <= best + CLEAR_LEAD), key=lambda sweep: sweep.k)
 
 
 def _affordable(ks: list[int], cells: int, budget: float) -> list[int]:
@@ -142,7 +141,7 @@ def _affordable(ks: list[int], cells: int, budget: float) -> list[int]:
 def _ranking(sweeps: list[Sweep], winner: Sweep) -> pd.DataFrame:
     rows = {
         sweep.family.name: {
-            "k": sweep.selection.k,
+            "k": sweep.k,
             "score": sweep.score,
             "behind": sweep.score - winner.score,
             "largest_k_tried": max(sweep.fits),

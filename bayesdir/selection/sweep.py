@@ -11,12 +11,13 @@ from bayesdir.em.search import STARTS
 from bayesdir.families import Family
 from bayesdir.models.mixture import Mixture
 from bayesdir.results.point import PointFit
-from bayesdir.selection.result import Selection, criteria_of
+from bayesdir.selection.result import Selection, choose, criteria_of
 from bayesdir.tables import Table
 from bayesdir.workflow.validation import Folds, cross_validate
 
 FIRST_KS, LARGEST_K = range(1, 9), 60
 _FEW_STARTS, _MANY_STARTS, _OUT_OF_REACH = 4, 60, 5.0
+_FEW_K = 4  # up to here a full search is cheap
 _PATIENCE = 2  # values of k past the best, since the score is rough in k
 _WIDE = 1000  # parameters: such a component costs so much that the score has one dip
 _HORIZON = 6  # gains shrink as k grows, so this many times the latest bounds what is left
@@ -49,23 +50,19 @@ class Sweep:
         return np.nan_to_num(scores, nan=np.inf, posinf=np.inf)
 
     @property
-    def _best(self) -> int:
-        return int(self._scores(self.criterion).argmin())
+    def k(self) -> int:
+        """The chosen k so far."""
+        return choose(list(self.fits), self._scores(self.criterion), self.margin)
 
     @property
     def score(self) -> float:
-        """What families are ranked by, at the best k: the other criteria charge for no tree."""
-        return float(self.scores[self._best])
+        """What families are ranked by, at that k: the other criteria charge for no tree."""
+        return float(self.scores[list(self.fits).index(self.k)])
 
     @property
     def scores(self) -> np.ndarray:
         """The same for each k that was tried."""
         return self._scores("cv" if self.criterion == "cv" else "laplace")
-
-    def fewest(self, score: float) -> int:
-        """Return the fewest components that reach a score, or the criterion's own choice."""
-        reach = (k for k, own in zip(self.fits, self.scores, strict=True) if own <= score)
-        return next(reach, self.selection.k) if self.margin else self.selection.k
 
     def next_k(self, thorough: bool) -> int | None:
         """Return the k to try next. A `thorough` sweep tries all its ks, or at least 1 to 8."""
@@ -75,9 +72,7 @@ class Sweep:
         most = min(max(1, int(self.table.n_rows / max(self.family.fewest_rows, 1))), LARGEST_K)
         wide = self.family.size > _WIDE
         thorough, patience = thorough and not wide, 1 if wide else _PATIENCE
-        enough = tried and (
-            max(FIRST_KS[-1], self._best + 2) if thorough else self._best + 1 + patience
-        )
+        enough = tried and (max(FIRST_KS[-1], self.k + 1) if thorough else self.k + patience)
         return tried + 1 if tried < min(enough or 1, most) else None
 
     def may_reach(self, score: float) -> bool:
@@ -89,33 +84,39 @@ class Sweep:
             gain = np.nan_to_num(-np.diff(scores), posinf=0.0, neginf=0.0).max()
         return bool(self.score - _HORIZON * gain <= score)
 
-    def fit(self, k: int) -> None:
-        """Search lightly once the criterion is far past its best.
+    def fit(self, k: int, thorough: bool) -> None:
+        """Search lightly once the criterion is far past its best, and in a race for large k.
 
         Search harder if a smaller mixture fits better, which proves that an optimum was missed.
         """
 
-        def search(starts: int) -> PointFit:
-            return self.model_of(k).estimate_on(
-                self.family, self.table, self.seed, self.estimate, starts
-            )
-
         scores = self._scores(self.criterion)
         scores = scores[np.isfinite(scores)]
-        fit = search(
-            _FEW_STARTS if len(scores) and scores[-1] > scores.min() + _OUT_OF_REACH else STARTS
-        )
+        past = len(scores) and scores[-1] > scores.min() + _OUT_OF_REACH
+        fit = self._search(k, _FEW_STARTS if past or (k > _FEW_K and not thorough) else STARTS)
         smaller = [each.log_likelihood for each in self.fits.values() if not each.collapsed]
         if (
             fit.method == "ml"
             and not fit.collapsed
             and fit.log_likelihood < max(smaller, default=-np.inf)
         ):
-            again = search(_MANY_STARTS)
+            again = self._search(k, _MANY_STARTS)
             fit = again if again.converged and again.log_likelihood > fit.log_likelihood else fit
         self.fits[k], self.rows[k] = fit, criteria_of(fit, **({"cv": np.nan} if self.folds else {}))
         if self.criterion == "cv":
             self.validate(k)
+
+    def _search(self, k: int, starts: int) -> PointFit:
+        return self.model_of(k).estimate_on(
+            self.family, self.table, self.seed, self.estimate, starts
+        )
+
+    def confirm(self) -> None:
+        """Give the chosen k the full search, if it has had a light one."""
+        if (fit := self.fits[k := self.k]).starts == _FEW_STARTS:
+            again = self._search(k, STARTS)
+            if not again.collapsed and again.laplace <= fit.laplace:
+                self.fits[k], self.rows[k] = again, self.rows[k] | criteria_of(again)
 
     def validate(self, k: int) -> None:
         """Fill in one fit's cross-validated score."""
