@@ -11,7 +11,8 @@ from bayesdir.distributions.likelihoods.tree import Terms
 from bayesdir.families.base import Family, Values
 from bayesdir.families.dirichlet import DirichletFamily, rough_log_alpha
 from bayesdir.families.rows import Rows
-from bayesdir.families.trees import TreeFamily
+from bayesdir.families.tree_priors import TreePrior
+from bayesdir.families.trees import TreeFamily, wide_prior
 from bayesdir.families.zero_adjusted import (
     ZeroAdjustedFamily,
     presence_integrands,
@@ -49,8 +50,8 @@ class DirichletTreeFamily(TreeFamily, DirichletFamily):
     """
 
     name = "dirichlet_tree"
-    pooled_prior = PROPORTIONS_PRIOR[1:]
-    component_prior = (0.7, 0.5, 1.0)  # a cluster is tighter than the table that it is part of
+    pooled_prior = wide_prior(PROPORTIONS_PRIOR)
+    component_prior = TreePrior(1.65, 0.5, 1.25)  # a cluster is tighter than its whole table
 
     @classmethod
     def bind(cls, table: Table, prior: Any = None, **options: Any) -> Family:

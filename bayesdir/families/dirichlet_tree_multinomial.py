@@ -4,7 +4,8 @@ import numpy as np
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
-from bayesdir.families.trees import TreeFamily
+from bayesdir.families.tree_priors import TreePrior
+from bayesdir.families.trees import TreeFamily, wide_prior
 from bayesdir.trees.evidence import COUNTS_PRIOR
 from bayesdir.trees.tree import Tree
 
@@ -16,9 +17,9 @@ class DirichletTreeMultinomialFamily(TreeFamily, DirichletMultinomialFamily):
     """
 
     name = "dirichlet_tree_multinomial"
-    pooled_prior = COUNTS_PRIOR[1:]
+    pooled_prior = wide_prior(COUNTS_PRIOR)
     # Most splits of a table of taxa have few counts in a cluster, and predict best if held close.
-    component_prior = (0.5, 0.0, 0.5)
+    component_prior = TreePrior(1.0, 0.35, 0.5, precision_dof=5.0)
 
     @property
     def splits(self) -> Tree:

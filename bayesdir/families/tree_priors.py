@@ -21,9 +21,10 @@ _ADD_THEN_SUBTRACT = np.array([1.0, -1.0])
 class TreePrior:
     """Each split of a component lies around the same split of the Dirichlet tree `alpha`.
 
-    Its log shares differ by Student noise of scale `spread`, and its log precision by Student
-    noise of scale `precision_spread`, each with `dof` degrees of freedom. Splits of which the rows
-    say little then stay near `alpha`, and the heavy tails let the others go where the rows are.
+    Its log shares differ by Student noise of scale `spread` with `dof` degrees of freedom, and its
+    log precision likewise. Splits of which the rows say little then stay near `alpha`, and heavy
+    tails let the others go where the rows are. For proportions, keep the precision's tail light:
+    a few rows with the same ratio of two parts would otherwise draw it to infinity.
     The default prior is this, around the fit of one tree to the whole table.
 
     >>> TreePrior(alpha=[2, 2, 30, 10], spread=0.5).describe()[0]
@@ -34,10 +35,11 @@ class TreePrior:
     spread: float = 1.0
     precision_spread: float = 1.5
     dof: float = 5.0
+    precision_dof: float = 1000.0
 
     def __post_init__(self) -> None:
         positive(self.alpha, "alpha")
-        for name in ("spread", "precision_spread", "dof"):
+        for name in ("spread", "precision_spread", "dof", "precision_dof"):
             object.__setattr__(self, name, float(positive(getattr(self, name), name)))
 
     def shaped(self, shape: tuple[int, int]) -> Self:
@@ -46,10 +48,11 @@ class TreePrior:
 
     def describe(self) -> list[str]:
         """Return the prior, one statement a line."""
-        student, centre = f"StudentT(dof {self.dof:g}", f"those of alpha {brief(self.alpha)}"
+        shares = f"dof {self.dof:g}, around those of alpha {brief(self.alpha)}"
+        precision = f"dof {self.precision_dof:g}, around alpha's"
         return [
-            f"log shares ~ {student}, around {centre}, scale {self.spread:.3g})",
-            f"log precision ~ {student}, around alpha's, scale {self.precision_spread:.3g})",
+            f"log shares ~ StudentT({shares}, scale {self.spread:.3g})",
+            f"log precision ~ StudentT({precision}, scale {self.precision_spread:.3g})",
         ]
 
 
@@ -57,14 +60,14 @@ class StudentSplits:
     """A `TreePrior` as a density of ln alpha, (batch, branches)."""
 
     def __init__(self, prior: TreePrior, tree: Tree) -> None:
-        alpha, widths, dof = np.ravel(prior.alpha), np.diff(tree.starts), prior.dof
+        alpha, widths = np.ravel(prior.alpha), np.diff(tree.starts)
         self.prior, self.tree = prior, tree
         self.centre, self.level = np.log(alpha), np.log(np.add.reduceat(alpha, tree.starts[:-1]))
-        scales = prior.spread, prior.precision_spread
-        self._settings = self.centre, self.level, tree.starts, *scales, dof
+        scales, dofs = (prior.spread, prior.precision_spread), (prior.dof, prior.precision_dof)
+        self._settings = self.centre, self.level, tree.starts, *scales, *dofs
         self._constant = -np.log(widths).sum() / 2 + sum(
             np.sum(gammaln((dof + n) / 2) - gammaln(dof / 2) - n / 2 * np.log(np.pi * dof * s * s))
-            for n, s in zip((widths - 1, np.ones(len(widths))), scales, strict=True)
+            for n, s, dof in zip((widths - 1, np.ones(len(widths))), scales, dofs, strict=True)
         )
 
     def derivatives(self, log_alpha: Floats) -> Derivatives:
@@ -81,14 +84,16 @@ class StudentSplits:
         prior, tree = self.prior, self.tree
         scale = prior.spread * np.sqrt(prior.dof / rng.chisquare(prior.dof, (count, tree.n_splits)))
         logs = self.centre + scale[:, tree.owners] * rng.standard_normal((count, tree.n_branches))
-        level = self.level + prior.precision_spread * rng.standard_t(prior.dof, scale.shape)
+        level = self.level + prior.precision_spread * rng.standard_t(
+            prior.precision_dof, scale.shape
+        )
         return tree.per_branch(lambda own: log_softmax(own, axis=-1), logs) + level[:, tree.owners]
 
 
 @vector_kernel
 def _student(
     log_alpha: Floats, centre: Floats, level: Floats, edges: Ints,
-    spread: float, sigma: float, dof: float,
+    spread: float, sigma: float, dof: float, nu: float,
 ) -> tuple[Floats, Floats, Floats, Floats]:  # fmt: skip
     """The curvature is that of the normal density which touches the Student's at this point."""
     batch, branches = log_alpha.shape
@@ -107,9 +112,9 @@ def _student(
                 square += slope[b, branch] ** 2
             gap = math.log(precision) - level[split]
             value[b] -= (dof + width - 1) / 2 * math.log(1 + square / (dof * spread**2))
-            value[b] -= (dof + 1) / 2 * math.log(1 + gap**2 / (dof * sigma**2))
+            value[b] -= (nu + 1) / 2 * math.log1p(gap**2 / (nu * sigma**2))
             on_shares = (dof + width - 1) / (dof * spread**2 + square)
-            on_level = (dof + 1) / (dof * sigma**2 + gap**2)
+            on_level = (nu + 1) / (nu * sigma**2 + gap**2)
             for branch in range(first, last):
                 share = vectors[b, 0, branch] / precision
                 slope[b, branch] = -on_shares * slope[b, branch] - on_level * gap * share

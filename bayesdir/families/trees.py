@@ -19,8 +19,6 @@ from bayesdir.tables import Table
 from bayesdir.trees.learning import FEWEST_OCCURRENCES, learn_tree, some_rows, tree_for
 from bayesdir.trees.tree import Tree, TreeLike
 
-POOLED_DOF = 30.0  # nearly normal, so that a few rows that agree do not make a precision infinite
-
 
 class TreeFamily(AlphaFamily):
     """theta is ln alpha, one for each branch of a tree that all components share.
@@ -34,9 +32,9 @@ class TreeFamily(AlphaFamily):
     prior_types: ClassVar[Any] = (TreePrior, *AlphaFamily.prior_types)
     dims: ClassVar[dict[str, tuple[str, ...]]] = {"alpha": ("branch",)}
     default_estimate = "map"  # some split nearly always has too few rows for maximum likelihood
-    # Each is (scale of the log odds, ln of a factor on the precision, scale of the log precision):
-    pooled_prior: ClassVar[tuple[float, float, float]]  # for all rows, around even splits
-    component_prior: ClassVar[tuple[float, float, float]]  # for a component, around their fit
+    # The priors' `alpha` is a factor here: on 1 for all rows, and on their fit for a component.
+    pooled_prior: ClassVar[TreePrior]
+    component_prior: ClassVar[TreePrior]
 
     @classmethod
     def bind(cls, table: Table, prior: Any = None, **options: Any) -> Family:
@@ -72,8 +70,7 @@ class TreeFamily(AlphaFamily):
         if prior is not None:
             self._set_prior(prior)
             return
-        even = _around(np.full(self.tree.n_branches, 0.5), self.pooled_prior)
-        self._set_prior(replace(even, dof=POOLED_DOF))
+        self._set_prior(self.pooled_prior)
         index, weights = some_rows(table)
         if len(index) < FEWEST_OCCURRENCES:  # too few to say anything of a precision
             self.centring_cost = 0.0
@@ -82,7 +79,9 @@ class TreeFamily(AlphaFamily):
         own = rows.accumulate(np.ones((1, len(rows)))), rows.layout
         theta, honest = self._pooled_fit(self.rough(*own), *own)
         alpha = np.exp(np.minimum(theta[0, : self.tree.n_branches], self.largest_log_precision))
-        self._set_prior(_around(alpha, self.component_prior))
+        self._set_prior(
+            replace(self.component_prior, alpha=alpha * np.asarray(self.component_prior.alpha))
+        )
         self.centring_cost = self._pooled_fit(theta, *own)[1] - honest
 
     def _set_prior(self, prior: Any) -> None:
@@ -186,8 +185,10 @@ class TreeFamily(AlphaFamily):
         return [*super().notes(), self.tree_note]
 
 
-def _around(alpha: Floats, scales: tuple[float, float, float]) -> TreePrior:
-    return TreePrior(alpha * np.exp(scales[1]), scales[0] / np.sqrt(2), scales[2])
+def wide_prior(normal: tuple[float, float, float, float]) -> TreePrior:
+    """Return nearly the prior under which trees are learned, from its `trees.evidence` setting."""
+    _, odds_spread, level, level_spread = normal
+    return TreePrior(math.exp(level) / 2, odds_spread / math.sqrt(2), level_spread, 30.0, 30.0)
 
 
 def _by_branch(prior: Any) -> dict[str, Any]:

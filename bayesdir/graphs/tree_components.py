@@ -92,7 +92,7 @@ def _student_alphas(splits: StudentSplits) -> AlphaGraph:
     """Each split's "tilt" is the move of its log shares, in an orthonormal basis of contrasts."""
     tree, prior, model = splits.tree, splits.prior, pm.modelcontext(None)
     model.add_coord("any_split", tree.splits)
-    options = {"nu": prior.dof, "mu": splits.level, "sigma": prior.precision_spread}
+    options = {"nu": prior.precision_dof, "mu": splits.level, "sigma": prior.precision_spread}
     level = pm.StudentT("log_precision", **options, dims=("component", "any_split"))
     centres, groups = tree.grouped(splits.centre), []
     names = [f"tilt{_suffix(tree, centre.shape[1])}" for centre in centres]

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 import bayesdir as bd
 from bayesdir.cli import main
 from bayesdir.families import FamilyChoice
-from bayesdir.families.trees import POOLED_DOF
 from bayesdir.tables import validate
 from bayesdir.workflow.conjugate import check_conjugate
 from tests.cases import CASES, COUNTS, SHARES, ZEROS_ANYWHERE
@@ -61,9 +60,7 @@ def test_the_other_families_are_special_cases(data, other, tree):
 @KINDS
 def test_one_components_evidence_gains_nothing_from_the_centred_prior(data, family):
     fit = bd.Mixture(1, family).fit_em(data)
-    odds, level, spread = fit.family.pooled_prior
-    wide = bd.TreePrior(np.exp(level) / 2, odds / np.sqrt(2), spread, POOLED_DOF)
-    honest = bd.Mixture(1, tree=fit.tree.newick(), prior=wide).fit_em(data)
+    honest = bd.Mixture(1, tree=fit.tree.newick(), prior=fit.family.pooled_prior).fit_em(data)
     assert fit.family.centring_cost > 3
     assert fit.laplace == pytest.approx(honest.laplace + np.log(15), abs=0.05)  # 15 binary trees
 
@@ -164,3 +161,14 @@ def test_censored_zeros_are_not_taken_for_absent_parts_when_the_tree_is_learned_
     assert pairs(fit.tree) == pairs(TREE)
     assert list(fit.params) == ["alpha"]
     assert_allclose(fit.profiles(), TRUTH.mean(), rtol=0.1)
+
+
+def test_a_few_rows_with_one_ratio_do_not_make_a_precision_infinite():
+    family = FamilyChoice(tree=TREE).bind(validate(X))
+    tied = X.to_numpy()[:6].copy()
+    tied[:, :2] = tied[:, :2].mean(axis=1, keepdims=True)
+    own = family.prepare(tied, np.ones(6)).accumulate(np.ones((1, 6)))
+    theta = np.repeat(family.maximize(own, None), 2, axis=0)
+    theta[:, 2:4] = [[5.0], [20.0]]
+    moderate, spike = family.log_posterior(theta, np.repeat(own, 2, axis=0), None)[0]
+    assert moderate > spike
