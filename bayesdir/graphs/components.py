@@ -27,6 +27,8 @@ class ComponentGraph(NamedTuple):
     Each of `parameters` has the components on its first axis. `logp(rows, *parameters)` is
     (rows, components), and `draw(totals, *parameters)` takes one component's parameters for each
     row. `to_point` and `from_point` map theta, (..., components, size), to PyMC's values and back.
+    For sparse counts, `by_cell(parts, counts, totals, *parameters)` may give `logp` less the
+    multinomial coefficient: a term for each non-zero cell, and one for each row.
     """
 
     parameters: list[Any]
@@ -34,6 +36,7 @@ class ComponentGraph(NamedTuple):
     draw: Callable[..., Any]
     to_point: Callable[[Floats], Point]
     from_point: Callable[[Point], Floats]
+    by_cell: Callable[..., tuple[Any, Any]] | None = None
 
 
 @singledispatch
@@ -134,7 +137,12 @@ def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph
     def draw(totals: Any, alpha: Any) -> Any:
         return pm.Multinomial.dist(totals, _dirichlet_draws(totals, alpha))
 
-    return ComponentGraph([alpha], logp, draw, to_point, from_point)
+    def by_cell(parts: Any, counts: Any, totals: Any, alpha: Any) -> tuple[Any, Any]:
+        own, precision = alpha.T[parts], alpha.sum(axis=-1)
+        cells = pt.gammaln(own + counts) - pt.gammaln(own)
+        return cells, pt.gammaln(precision) - pt.gammaln(precision + totals)
+
+    return ComponentGraph([alpha], logp, draw, to_point, from_point, by_cell)
 
 
 @component_graph.register
@@ -146,6 +154,7 @@ def _multinomial(family: MultinomialFamily) -> ComponentGraph:
         pm.Multinomial.dist,
         lambda theta: {"probabilities_simplex__": theta},
         lambda point: point["probabilities_simplex__"],
+        lambda parts, counts, _totals, p: (counts * pt.log(p).T[parts], 0),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy import sparse
 
 import bayesdir.graphs.tree_components  # noqa: F401  (registers the tree families)
 from bayesdir.arrays import Floats
@@ -14,6 +15,7 @@ from bayesdir.families import Family
 from bayesdir.families.cells import Points
 from bayesdir.graphs.alphas import Point
 from bayesdir.graphs.components import ComponentGraph, component_graph
+from bayesdir.graphs.sparse import sparse_logp
 from bayesdir.graphs.weights import WeightGraph, weight_graph
 from bayesdir.mcmc.state import Weights
 from bayesdir.tables import Table
@@ -48,11 +50,14 @@ class MixtureGraph:
         return join(log_weights + np.zeros(theta.shape[:-1]), theta), c + np.zeros(theta.shape[:-2])
 
 
-def mixture_model(family: Family, weights: Weights, table: Table) -> Any:
+def mixture_model(family: Family, weights: Weights, table: Table, keep_sparse: bool = False) -> Any:
     """Return the `pm.Model`. Its observed variable, "x", has the labels summed out.
 
     Rounded rows are summed over the points of their cells too, and those are constants.
+    PyMC observes only dense arrays, so with `keep_sparse` a sparse table's "x" is a potential.
     """
+    if keep_sparse and sparse.issparse(table.values):
+        return _sparse_model(family, weights, table)
     values = family.seen(replace(table, values=table.dense()))
     points = family.recording.points(table)
     totals = values.sum(axis=1).astype(np.int64) if table.kind == "counts" else None
@@ -97,6 +102,16 @@ def _over_cells(density: Any, points: Points) -> Any:
         pieces.append(pt.logsumexp(density[own] + points.log_weights[own], axis=-1))
     places = np.argsort(np.argsort(sizes, kind="stable"))
     return pt.concatenate(pieces)[places[points.cells]]
+
+
+def _sparse_model(family: Family, weights: Weights, table: Table) -> Any:
+    with pm.Model(coords={"component": range(weights.k), **family.coords()}) as model:
+        shares, components = weight_graph(weights), component_graph(family)
+        by_component = sparse_logp(components, table.values)
+        pm.Potential("x", pt.logsumexp(by_component + shares.log_weights, axis=-1))
+    built = family, weights, table, components, shares
+    model._mixture_graph = MixtureGraph(*built, _fingerprint(model))
+    return model
 
 
 def _fingerprint(model: Any) -> tuple[Any, ...]:

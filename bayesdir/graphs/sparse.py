@@ -1,0 +1,26 @@
+"""The likelihood of sparse counts in PyTensor."""
+
+from typing import Any
+
+import pytensor.sparse
+import pytensor.tensor as pt
+from scipy import sparse
+
+from bayesdir.distributions.likelihoods.counts import log_multinomial_coefficients
+from bayesdir.graphs.components import ComponentGraph
+
+
+def sparse_logp(components: ComponentGraph, counts: sparse.csr_array) -> Any:
+    """Return ln p(row | component), (rows, components), from the non-zero cells.
+
+    A family without `by_cell` expands the table, but only if the graph is evaluated.
+    """
+    if components.by_cell is None:
+        rows = pytensor.sparse.as_sparse_variable(sparse.csr_matrix(counts)).toarray()
+        return components.logp(rows, *components.parameters)
+    cells, totals = counts.tocoo(), counts.sum(axis=1)[:, None]
+    of_cells, of_rows = components.by_cell(
+        cells.col, cells.data[:, None], totals, *components.parameters
+    )
+    sums = pt.zeros((len(totals), of_cells.shape[1]))[cells.row].inc(of_cells)
+    return sums + of_rows + log_multinomial_coefficients(counts)[:, None]
