@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesdir.arrays import Bools, Floats
+from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.distributions.dirichlet import Dirichlet, DirichletMultinomial
 from bayesdir.distributions.likelihoods import counts as likelihood
 from bayesdir.families.alpha_priors import LogisticNormalPrior
@@ -23,6 +23,13 @@ def mean_shares(table: Table) -> Floats:
     shares = (weights / np.maximum(totals, 1)) @ table.values / weights.sum()
     shares += 0.5 / max(totals.sum(), 1)
     return shares / shares.sum()
+
+
+def with_rest(amounts: Floats, parts: Ints) -> Floats:
+    """Return some of the parts, and the sum of the others, which leaves the law of those few."""
+    others = np.ones(amounts.shape[1])
+    others[parts] = 0
+    return np.column_stack([amounts[:, parts], amounts @ others])
 
 
 class DirichletMultinomialFamily(AlphaFamily):
@@ -90,10 +97,17 @@ class DirichletMultinomialFamily(AlphaFamily):
     def relevance(self, theta: Floats) -> Floats:
         return np.exp(np.minimum(theta, 0) / 2)
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
+    def moments(
+        self, theta: Floats, total: float, parts: Ints | None = None
+    ) -> tuple[Floats, Floats]:
         shares = Dirichlet(np.exp(theta))
         inflation = 1 + np.exp(self.log_precision(theta)) / total
-        return shares.mean(), shares.cov() * inflation[:, None, None]
+        mean = shares.mean() if parts is None else shares.mean()[:, parts]
+        return mean, shares.cov(parts) * inflation[:, None, None]
 
-    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
-        return DirichletMultinomial(np.exp(theta)).sample(totals, seed=rng).astype(float)
+    def sample(
+        self, theta: Floats, totals: Floats, rng: np.random.Generator, parts: Ints | None = None
+    ) -> Floats:
+        alpha = np.exp(theta) if parts is None else with_rest(np.exp(theta), parts)
+        counts = DirichletMultinomial(alpha).sample(totals, seed=rng).astype(float)
+        return counts if parts is None else counts[:, :-1]

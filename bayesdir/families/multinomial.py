@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from bayesdir.arrays import Bools, Floats
+from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.distributions.dirichlet import Dirichlet
 from bayesdir.distributions.likelihoods.counts import log_multinomial_coefficients
 from bayesdir.families.alpha_priors import brief, broadcast
 from bayesdir.families.base import Parameters, Values
 from bayesdir.families.conjugate import ConjugateFamily
-from bayesdir.families.dirichlet_multinomial import mean_shares
+from bayesdir.families.dirichlet_multinomial import mean_shares, with_rest
 from bayesdir.families.rows import Rows
 from bayesdir.tables import Table
 
@@ -105,12 +105,19 @@ class MultinomialFamily(ConjugateFamily):
     def profile(self, theta: Floats) -> Floats:
         return np.exp(self._log_probabilities(theta))
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
-        p = self.profile(theta)
+    def moments(
+        self, theta: Floats, total: float, parts: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        p = self.profile(theta)[:, slice(None) if parts is None else parts]
         return p, p[:, :, None] * (np.eye(p.shape[1]) - p[:, None]) / total
 
-    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
-        return rng.multinomial(totals.astype(np.int64), self.profile(theta)).astype(float)
+    def sample(
+        self, theta: Floats, totals: Floats, rng: np.random.Generator, parts: Ints | None = None
+    ) -> Floats:
+        p = self.profile(theta)
+        if parts is None:
+            return rng.multinomial(totals.astype(np.int64), p).astype(float)
+        return rng.multinomial(totals.astype(np.int64), with_rest(p, parts))[:, :-1].astype(float)
 
 
 def _log_beta(alpha: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Tables drawn from a fitted mixture, each with the moments that it should have."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from inspect import signature
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,22 +20,32 @@ def replicas(
     if predictive is None:
         pool = fit.thinned(count)
         mixtures = pool[np.arange(count) % len(pool)]
-        tables: Any = (replicate(fit.family, mixture, totals, rng) for mixture in mixtures)
+        tables: Any = (replicate(fit.family, each, totals, rng, parts) for each in mixtures)
     else:
-        mixtures, tables = _from_pymc(fit, predictive, rows)
+        mixtures, tables = _from_pymc(fit, predictive, rows, parts)
     # A share's covariance is linear in 1 / total, so the harmonic mean stands for all totals.
     total = 1 / np.mean(1 / totals) if fit.table.kind == "counts" else 1.0
     for mixture, table in zip(mixtures, tables, strict=True):
-        yield table[:, parts], *_moments(fit.family, mixture, total, parts)
+        yield table, *_moments(fit.family, mixture, total, parts)
 
 
-def replicate(family: Family, mixture: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
-    """Draw a row from the mixture for each total."""
+def replicate(
+    family: Family, mixture: Floats, totals: Floats, rng: np.random.Generator, parts: Ints
+) -> Floats:
+    """Draw some parts of a row from the mixture, for each total."""
     chances = np.repeat(np.exp(mixture[:, :1]), len(totals), axis=1)
-    return family.sample(mixture[pick(chances, rng.random(len(totals))), 1:], totals, rng)
+    theta, sample = mixture[pick(chances, rng.random(len(totals))), 1:], cast(Any, family.sample)
+    if _takes_parts(sample) and len(parts) < len(family.parts):
+        return sample(theta, totals, rng, parts=parts)
+    return sample(theta, totals, rng)[:, parts]
 
 
-def _from_pymc(fit: Any, predictive: Any, rows: Ints) -> tuple[Floats, Floats]:
+def _takes_parts(method: Callable) -> bool:
+    """Say whether a family's method can leave out the parts that are not wanted."""
+    return "parts" in signature(method).parameters
+
+
+def _from_pymc(fit: Any, predictive: Any, rows: Ints, parts: Ints) -> tuple[Floats, Floats]:
     drawn = predictive["posterior_predictive"]["x"]
     if fit.is_point or drawn.shape[2:] != fit.table.values.shape:
         raise DataError(
@@ -42,15 +53,19 @@ def _from_pymc(fit: Any, predictive: Any, rows: Ints) -> tuple[Floats, Floats]:
         )
     mixtures = fit.draws[np.ix_(drawn["chain"].values, drawn["draw"].values)]
     tables = drawn.values.reshape(-1, *drawn.shape[2:])
-    return mixtures.reshape(-1, *mixtures.shape[2:]), tables[:, rows]
+    return mixtures.reshape(-1, *mixtures.shape[2:]), tables[:, rows[:, None], parts]
 
 
 def _moments(family: Family, mixture: Floats, total: float, parts: Ints) -> tuple[Floats, Floats]:
     """Return a row's mean and covariance, by the law of total covariance."""
     weights = np.exp(mixture[:, 0])
     present = weights > 1e-12
-    means, covariances = family.moments(mixture[present, 1:], total)
-    weights, means = weights[present], means[:, parts]
+    weights, moments = weights[present], cast(Any, family.moments)
+    if _takes_parts(moments):
+        means, covariances = moments(mixture[present, 1:], total, parts=parts)
+    else:
+        means, covariances = moments(mixture[present, 1:], total)
+        means, covariances = means[:, parts], covariances[:, parts[:, None], parts]
     mean = weights @ means
-    within = np.tensordot(weights, covariances[:, parts[:, None], parts], axes=1)
+    within = np.tensordot(weights, covariances, axes=1)
     return mean, within + (weights * (means - mean).T) @ (means - mean)

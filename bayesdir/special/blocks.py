@@ -1,13 +1,15 @@
 """Share fixed blocks of work among threads, so that the answer never depends on their number."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from typing import Any
 
 import numba
 
 BLOCK_CELLS = 1 << 18
+_CACHED_CELLS = 1 << 16  # half a megabyte, so that temporary arrays stay in the cache
 processes = ContextVar("processes", default=1)  # how many share the cores, this one included
 
 
@@ -15,6 +17,13 @@ def available_cores() -> int:
     """Return how many cores this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return cores or 1
+
+
+def row_blocks(values: Any, expanded: bool = False) -> Iterator[slice]:
+    """Yield slices of a table's rows that hold few cells, if need be once `expanded` to dense."""
+    rows, parts = values.shape
+    step = max(1, _CACHED_CELLS * rows // max(rows * parts if expanded else values.size, 1))
+    return (slice(first, first + step) for first in range(0, rows, step))
 
 
 def map_blocks[T](work: Callable[[slice], T], length: int, block: int) -> list[T]:

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from bayesdir.arrays import Floats, Ints, Seed
+from bayesdir.arrays import Floats, Ints, Seed, dense
 from bayesdir.errors import DataError
 from bayesdir.seeds import generator
 from bayesdir.tables.wording import shortened
@@ -180,9 +179,8 @@ def _check(fit: Any, rng: np.random.Generator, replicates: int, predictive: Any)
     counts = fit.table.kind == "counts"
     rows = _rows_to_check(fit, rng)
     values, totals = fit.observed()[rows], fit.totals[rows]
-    values = values.toarray() if sparse.issparse(values) else values
-    divisor = totals[:, None] if counts else 1.0
-    sizes = np.abs(values / divisor).mean(axis=0)
+    divisor = totals[:, None] if counts else np.ones((len(rows), 1))
+    sizes = 1 / divisor[:, 0] @ abs(values)
     parts = np.sort(
         np.argsort(-sizes, kind="stable")[: np.clip(np.count_nonzero(sizes), 1, MOST_PARTS)]
     )
@@ -197,7 +195,7 @@ def _check(fit: Any, rng: np.random.Generator, replicates: int, predictive: Any)
     paired = replicated - exact + exact.mean(axis=0)
     errors = mean_z_scores(paired[None], exact.mean(axis=0), independent=True)
     moments = MomentCheck(errors.set_axis(index))
-    observed = _statistics((values / divisor)[:, parts])
+    observed = _statistics(dense(values[:, parts]) / divisor)
     scope = f"{len(replicated)} replicates of {len(rows):,} rows"
     scope += f", on the {len(parts)} largest parts." if len(parts) < len(fit.parts) else "."
     return PredictiveCheck(moments, _judge(observed, replicated, index), scope)
