@@ -1,5 +1,6 @@
 """A scikit-learn estimator over `Mixture.fit_em`. It needs the sklearn extra."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Floats, Ints
+from bayesdir.em.distributed import is_dask
 from bayesdir.em.search import STARTS
+from bayesdir.errors import NoFiniteEstimate, warn
 from bayesdir.models.mixture import Mixture
 
 try:
@@ -24,6 +27,7 @@ class MixtureEstimator(DensityMixin, TransformerMixin, BaseEstimator):
 
     `score` is the mean log density and `transform` gives the memberships, (rows, n_components).
     After `fit`, `fit_` is the `PointFit`; the other arguments are those of `Mixture`.
+    Where maximum likelihood has no finite estimate, it warns and gives the MAP estimate.
 
     >>> import bayesdir as bd
     >>> MixtureEstimator(2).fit(bd.datasets.load("arctic_lake")).weights_.round(2)
@@ -51,11 +55,14 @@ class MixtureEstimator(DensityMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the mixture to the rows of X. y is ignored."""
-        validate_data(self, X, skip_check_array=True)
+        rows = self._checked(X, reset=True)
         model = Mixture(self.n_components, self.family, self.prior, self.zeros)
-        self.fit_ = model.fit_em(
-            X, self.random_state, sample_weight, estimate=self.estimate, starts=self.n_init
-        )
+        fit_em = partial(model.fit_em, rows, self.random_state, sample_weight, starts=self.n_init)
+        try:
+            self.fit_ = fit_em(estimate=self.estimate)
+        except NoFiniteEstimate:  # a search over folds and settings must be able to go on
+            warn("No finite maximum-likelihood estimate exists. This is the MAP estimate instead.")
+            self.fit_ = fit_em(estimate="map")
         self.weights_, self.params_, self.converged_ = (
             self.fit_.weights,
             self.fit_.params,
@@ -63,13 +70,20 @@ class MixtureEstimator(DensityMixin, TransformerMixin, BaseEstimator):
         )
         return self
 
+    def _checked(self, X: Any, reset: bool = False) -> Any:
+        """Hold arrays to scikit-learn's rules. Named columns are left to the fit's own reading."""
+        named = hasattr(X, "columns") or (not reset and hasattr(self, "feature_names_in_"))
+        if named or is_dask(X):
+            return validate_data(self, X, skip_check_array=True) if reset else X
+        return validate_data(self, X, reset=reset, accept_sparse=self.family != "normal" and "csr")
+
     def _fitted(self) -> Any:
         check_is_fitted(self)
         return self.fit_
 
     def predict(self, X: Any) -> Ints:
         """Return each row's most probable component."""
-        return np.asarray(self._fitted().predict(X))
+        return np.asarray(self._fitted().predict(self._checked(X)))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Ints:
         """Fit, and return each row's most probable component."""
@@ -77,7 +91,7 @@ class MixtureEstimator(DensityMixin, TransformerMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of belonging to each component."""
-        return np.asarray(self._fitted().predict_proba(X))
+        return np.asarray(self._fitted().predict_proba(self._checked(X)))
 
     def transform(self, X: Any) -> Floats:
         """Return the memberships, as features for a later step."""
@@ -85,7 +99,7 @@ class MixtureEstimator(DensityMixin, TransformerMixin, BaseEstimator):
 
     def score_samples(self, X: Any) -> Floats:
         """Return the log density of each row."""
-        return np.asarray(self._fitted().score_samples(X))
+        return np.asarray(self._fitted().score_samples(self._checked(X)))
 
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean log density of the rows."""
@@ -106,6 +120,6 @@ class MixtureEstimator(DensityMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.family != "normal"
         tags.input_tags.positive_only = self.family != "normal"
         return tags

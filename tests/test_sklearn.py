@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
+from sklearn.utils.estimator_checks import check_estimator
 
 import bayesdir as bd
 from bayesdir.sklearn import MixtureEstimator
@@ -41,3 +42,14 @@ def test_memberships_of_sparse_counts_feed_a_classifier():
         counts[:150], labels[:150]
     )
     assert pipeline.score(counts[150:], labels[150:]) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_own_checks_pass():
+    check_estimator(MixtureEstimator(family="normal"))
+
+
+def test_a_data_frame_is_still_matched_by_name():
+    lake = bd.datasets.load("arctic_lake")
+    fitted = MixtureEstimator(2).fit(lake)
+    assert fitted.score(lake.iloc[:, ::-1].assign(site="a")) == pytest.approx(fitted.score(lake))

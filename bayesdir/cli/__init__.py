@@ -5,9 +5,9 @@ modules import the library inside their functions, so that `--help` answers at o
 """
 
 import shlex
-import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from bayesdir import __version__
@@ -52,17 +52,14 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. docs/command.md lists them."""
     words, steps = list(sys.argv[1:] if argv is None else argv), Steps()
-    try:
-        with steps.listening(), steps.attempt():
-            try:
-                args = build_parser().parse_args(words)
-                args.command, args.steps = shlex.join(["bayesdir", *words]), steps
-                with plain_warnings() as args.warnings:
-                    args.run(args)
-            finally:
-                say(end="")  # argparse leaves its help in the buffer
-    except KeyboardInterrupt:
-        steps.signals.append(signal.SIGINT)
+    with suppress(KeyboardInterrupt), steps.listening(), steps.attempt():
+        try:
+            args = build_parser().parse_args(words)
+            args.command, args.steps = shlex.join(["bayesdir", *words]), steps
+            with plain_warnings() as args.warnings:
+                args.run(args)
+        finally:
+            say(end="")  # argparse leaves its help in the buffer
     if (status := steps.status()) != 141:  # a reader who has seen enough wants no message
         for message in steps.messages():
             tell(message)

@@ -42,6 +42,9 @@ class Steps:
         heard = len(self.signals)
         try:
             yield
+        except KeyboardInterrupt:
+            self.signals.append(signal.SIGINT)
+            raise
         except Exception as error:
             self.errors.append(error)
         if len(self.signals) > heard:

@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from bayesdir.arrays import Floats
+from bayesdir.arrays import Floats, Ints
 from bayesdir.em.estimate import Estimate, Estimator
 from bayesdir.em.polish import polish
 from bayesdir.em.search import SAMPLING_ERROR, Search, finalists, ranked, search
 from bayesdir.errors import DataError
 from bayesdir.families import Family, Likelihood
 from bayesdir.seeds import generator
-from bayesdir.tables import Table, match, validate
+from bayesdir.tables import Table, checks, limits, match, validate
 from bayesdir.tables.table import KindOrAuto
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 20_000_000
@@ -24,11 +25,15 @@ def is_dask(data: Any) -> bool:
 
 
 def whole_rows(array: Any) -> Any:
-    """Return the array chunked by rows only."""
+    """Return the array chunked by rows only, without its empty chunks."""
     if array.ndim != 2 or np.isnan(array.shape).any():
         raise DataError(
             "A Dask array must have two axes of known length; call compute_chunk_sizes() first."
         )
+    if not array.size:
+        limits.check_shape(*array.shape)
+    if not all(array.chunks[0]):
+        array = array.blocks[np.flatnonzero(array.chunks[0])]
     return array.rechunk({1: -1})
 
 
@@ -53,18 +58,17 @@ class Pieces:
             raise DataError(f"sample_weight needs one number for each of the {n_rows} rows.")
         delayed = array.to_delayed().ravel(), weights.rechunk((sizes,)).to_delayed()
         firsts = np.cumsum((0, *sizes[:-1])).tolist()
-        chunks = [
-            each
-            for each, size in zip(zip(*delayed, firsts, strict=True), sizes, strict=True)
-            if size
-        ]
+        chunks = list(zip(*delayed, firsts, strict=True))
         share = min(1.0, min(_SAMPLE_ROWS, _SAMPLE_CELLS / array.shape[1]) / n_rows)
         tasks = [
-            dask.delayed(_sample)(values, own, first, share, seed)
+            dask.delayed(_sample)(values, own, first, kind, share, seed)
             for (values, own, first), seed in zip(chunks, rng.spawn(len(chunks)), strict=True)
         ]
-        values, own = (np.concatenate(each) for each in zip(*dask.compute(*tasks), strict=True))
-        sample = validate(values, kind, sample_weight=own)
+        rows, own = zip(*dask.compute(*tasks), strict=True)
+        stack = np.concatenate
+        if any(map(sparse.issparse, rows)):
+            stack, rows = sparse.vstack, tuple(map(sparse.csr_array, rows))
+        sample = validate(stack(rows), kind, sample_weight=np.concatenate(own))
         note = (
             f"Fitted to all {n_rows:,} rows of a Dask array; {sample.n_rows:,} are kept with the "
             "fit."
@@ -115,24 +119,38 @@ def fit_pieces(
 
 
 def _sample(
-    values: Any, weights: Floats, first: int, share: float, seed: Any
-) -> tuple[Floats, Floats]:
+    values: Any, weights: Floats, first: int, kind: KindOrAuto, share: float, seed: Any
+) -> tuple[Any, Floats]:
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError("sample_weight must be finite and not negative.")
+    if sparse.issparse(values):
+        values = sparse.csr_array(values, dtype=float)
+        if kind not in ("auto", "counts") or not checks.is_whole(values):
+            values = values.toarray()
+    extremes = _first_rows(values) if sparse.issparse(values) else _extremes(values, first)
+    scale = np.where(generator(seed).random(len(weights)) < share, 1 / share, 0.0)
+    scale[extremes] = 1.0
+    kept = np.flatnonzero(scale)
+    own = (weights * scale)[kept]
+    return values[kept], own * (weights.sum() / own.sum() if own.any() else 1.0)
+
+
+def _extremes(values: Any, first: int) -> Ints:
     values = np.asarray(values, dtype=float)
     if not (usable := np.isfinite(values)).all():
         row, column = np.argwhere(~usable)[0]
         raise DataError(
             f"Row {first + row}, column {column} is {values[row, column]}, not a number."
         )
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise DataError("sample_weight must be finite and not negative.")
     with np.errstate(all="ignore"):
         shares = np.where(values > 0, values / values.sum(axis=1, keepdims=True), np.inf)
-    extremes = np.unique([values.argmin(axis=0), values.argmax(axis=0), shares.argmin(axis=0)])
-    scale = np.where(generator(seed).random(len(values)) < share, 1 / share, 0.0)
-    scale[extremes] = 1.0
-    kept = np.flatnonzero(scale)
-    own = (weights * scale)[kept]
-    return values[kept], own * (weights.sum() / own.sum() if own.any() else 1.0)
+    return np.unique([values.argmin(axis=0), values.argmax(axis=0), shares.argmin(axis=0)])
+
+
+def _first_rows(counts: sparse.csr_array) -> Ints:
+    """Return the first row in which each part occurs, and the row with the largest total."""
+    firsts = counts.tocoo().row[np.unique(counts.indices, return_index=True)[1]]
+    return np.append(firsts, counts.sum(axis=1).argmax())
 
 
 def _on_chunk(

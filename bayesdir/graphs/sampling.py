@@ -1,8 +1,12 @@
 """Running `pm.sample` on a mixture, with our step or with nutpie."""
 
+import os
+import signal
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from multiprocessing import current_process, parent_process
 from typing import Any
 
 import numpy as np
@@ -27,25 +31,59 @@ from bayesdir.tables import Table
 _NUTS_TUNE = 600
 
 
-class _ValueTrace(NDArray):
-    """Records the step's values as they are, so that PyMC compiles nothing to transform them."""
+class _NoTrace(NDArray):
+    """Spares PyMC compiling a function to record the draws, which a callback keeps instead."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings | {"vars": [], "fn": list, "var_shapes": {}, "var_dtypes": {}})
 
     def setup(self, draws: int, chain: int, sampler_vars: Any = None) -> None:
-        self.samples: dict = {}  # pm.sample's shallow copies of one trace would share these
         super().setup(draws, chain, sampler_vars)
+        self.draw_idx = draws  # PyMC takes a trace that Ctrl-C left short for an error
+
+    def record(self, *draw: Any, **stage: Any) -> None:
+        pass
+
+    def __len__(self) -> int:
+        return self.draw_idx
+
+
+class _TidyStep(MixtureStep):
+    """Ends with the process that asked for the draws, however that ends."""
+
+    owner: int
+
+    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
+        if os.getpid() != self.owner:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # the owner hears it too, and stops us
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            threading.Thread(target=_exit_with, args=[parent_process()], daemon=True).start()
+        super().setup_chain(rng, tune, draws)
+
+    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+        try:
+            return super().step(point)
+        except SystemError as error:  # how numba reports a Ctrl-C as a kernel returns
+            raise error.__cause__ or error from None
+
+
+def _exit_with(parent: Any) -> None:
+    parent.join()
+    os._exit(1)
 
 
 def sample_mixture(
     family: Family, weights: Weights, table: Table, run: Sampling, progress: Progress
 ) -> Draws:
     """Sample the mixture's PyMC model, and return the draws in the moves' coordinates."""
-    model = mixture_model(family, weights, table)
+    model = mixture_model(family, weights, table, keep_sparse=True)
     graph = MixtureGraph.of(model)
     assert graph is not None
     search_seed, chain_seed = generator(run.seed).spawn(2)
     # Chains have a core each, and one thread also makes the draws the same on any machine size.
     with threadpool_limits(1, "blas"):
-        step = MixtureStep(model=model, seed=search_seed, tune=run.tune or TUNE)
+        step = _TidyStep(model=model, seed=search_seed, tune=run.tune or TUNE)
+        step.owner = os.getpid()
         sample = _with_nuts if run.sampler == "nuts" else _with_step
         values, statistics = sample(model, graph, step, run, chain_seed, progress)
     mixtures, statistics["concentration"] = graph.from_point(values)
@@ -59,44 +97,38 @@ def _cores(run: Sampling, worthwhile: bool) -> int:
 def _with_step(
     model: Any, graph: MixtureGraph, step: MixtureStep, run: Sampling, rng: Any, progress: Progress
 ) -> tuple[Point, dict[str, Any]]:
-    tune, target = run.tune or TUNE, step.target
-    k = target.weights.k
-    point = graph.to_point(np.zeros(k), np.zeros((k, target.family.size)), 1.0)  # for its shapes
-    trace = _ValueTrace(
-        model=model,
-        vars=model.value_vars,
-        fn=lambda *values: values,
-        var_shapes={name: value.shape for name, value in point.items()},
-        var_dtypes=dict.fromkeys(point, np.dtype(float)),
-    )
-    done, total = 0, run.chains * (tune + run.draws)
-    interrupted = False
+    tune, shape = run.tune or TUNE, (run.chains, run.draws)
+    records: dict[str, Any] = {}
+    done = np.zeros(run.chains, dtype=int)
 
-    def count(trace: Any, draw: Any) -> None:
-        nonlocal done, interrupted
+    def keep(trace: Any, draw: Any) -> None:
         # In one process PyMC answers Ctrl-C by moving on to the next chain; stop those too.
-        interrupted |= cores == 1 and done != draw.chain * (tune + run.draws) + draw.draw_idx
-        if interrupted:
+        if cores == 1 and done[: draw.chain].sum() < draw.chain * (tune + run.draws):
             raise KeyboardInterrupt
-        done += 1
-        if done % 20 == 0:
-            progress(done / total)
+        if not draw.tuning:
+            for name, value in (draw.point | draw.stats[0]).items():
+                if name not in records:
+                    records[name] = np.empty((*shape, *np.shape(value)), np.result_type(value))
+                records[name][draw.chain, draw.draw_idx - tune] = value
+        done[draw.chain] += 1
+        if done.sum() % 20 == 0:
+            progress(done.mean() / (tune + run.draws))
 
-    cores = step.processes = _cores(run, worthwhile=not step.starts.quick)
-    try:
-        trace = pm.sample(
-            run.draws, tune=tune, chains=run.chains, cores=cores, step=step, trace=trace,
-            model=model, random_seed=rng, callback=count, quiet=True, blas_cores=cores,
-            compute_convergence_checks=False,
-            idata_kwargs={"include_transformed": True},
-        )  # fmt: skip
-    except ValueError as error:
-        if "Not enough samples" in str(error):  # interrupted while still tuning
-            raise KeyboardInterrupt from None
-        raise
+    # A daemon, such as a worker of multiprocessing.Pool, may not start processes.
+    cores = 1 if current_process().daemon else _cores(run, worthwhile=not step.starts.quick)
+    step.processes = cores
+    pm.sample(
+        run.draws, tune=tune, chains=run.chains, cores=cores, step=step, model=model,
+        trace=_NoTrace(model=model), random_seed=rng, callback=keep, quiet=True, blas_cores=cores,
+        compute_convergence_checks=False,
+    )  # fmt: skip
 
-    values = {name: trace["posterior"][name].values for name in point}
-    return values, {name: trace["sample_stats"][name].values for name in step.stats_dtypes_shapes}
+    # After Ctrl-C, keep the most draws that chains of one length can give.
+    length = max(done - tune, key=lambda length: length * np.sum(done - tune >= length))
+    if length <= 0:
+        raise KeyboardInterrupt
+    kept = {name: held[done - tune >= length, :length] for name, held in records.items()}
+    return kept, {name: kept.pop(name) for name in step.stats_dtypes_shapes}
 
 
 def _with_nuts(

@@ -1,22 +1,36 @@
 """The numba settings that every compiled function shares."""
 
 from collections.abc import Callable
-from typing import cast
+from contextlib import suppress
+from typing import Any, cast
 
 import numba
+from numba.core.caching import FunctionCache
+
+
+class _OptionalCache(FunctionCache):
+    """numba's own cache ends the program when the disk is full."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+def _cached[F: Callable](function: F, **options: Any) -> F:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    with suppress(RuntimeError):  # no folder can be written
+        compiled._cache = _OptionalCache(function)
+    return cast(F, compiled)
 
 
 def kernel[F: Callable](function: F) -> F:
-    """Compile with IEEE arithmetic, cache on disk and release the GIL."""
-    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+    """Compile with IEEE arithmetic, release the GIL, and cache on disk if it can be written."""
+    return _cached(function)
 
 
 def vector_kernel[F: Callable](function: F) -> F:
     """As `kernel`, but sums may be reordered so that loops use SIMD. Infinities stay exact."""
-    flags = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(
-        F, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=flags)
-    )
+    return _cached(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
 def inlined[F: Callable](function: F) -> F:

@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from scipy import sparse
 
 import bayesdir as bd
 from bayesdir.em import distributed
@@ -62,3 +63,17 @@ def test_a_bad_cell_is_named():
     x[3100, 1] = np.nan
     with pytest.raises(bd.DataError, match="Row 3100, column 1"):
         bd.Mixture(2).fit_em(da.from_array(x, chunks=1000))
+
+
+@pytest.mark.parametrize("chunk", [sparse.csr_matrix, sparse.csr_array, np.asarray])
+def test_sparse_and_empty_chunks(chunk):
+    counts = sparse_counts(3000, 6, 2, spread=1.5)[0].toarray()
+    counts[1000:1100] = 0
+    chunked = da.from_array(counts, chunks=((0, 1000, 100, 0, 1900), 6)).map_blocks(chunk)
+    fit, expected = bd.Mixture(2).fit_em(chunked), bd.Mixture(2).fit_em(counts)
+    assert sparse.issparse(fit.table.values) == (chunk is not np.asarray)
+    assert fit.log_likelihood == pytest.approx(expected.log_likelihood, abs=1e-5)
+    np.testing.assert_allclose(fit.score_samples(chunked).compute(), fit.score_samples(counts))
+    np.testing.assert_allclose(fit.predict_proba(chunked).compute(), fit.predict_proba(counts))
+    with pytest.raises(bd.DataError, match="empty"):
+        bd.Mixture(2).fit_em(da.zeros((0, 6)))
