@@ -3,7 +3,7 @@
 A large table is searched on samples of growing size, and only the finalists see every row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ STARTS = 9
 SAMPLING_ERROR = 5.0  # in log-likelihood: how far a sample can misjudge two optima
 _FIRST_ROWS, _ROWS_PER_COMPONENT = 1024, 200  # enough to see a component of a few percent
 _LARGER_SAMPLES = ((8, True), (32, False))  # times the first sample, and whether to rearrange
+_WIDE = 10_000  # features: from here on, most do not occur in a sample of rows
 _PATIENT_SECONDS = 0.8  # by the cost model: what a contested optimum may add to a fit
 _RACE_CYCLES, _MOST_REARRANGEMENTS, _FINALISTS = 40, 30, 3
 # In log-likelihood: how near its optimum a racing run gets, and two must be to be one, or rivals.
@@ -82,6 +83,9 @@ class _Stage:
         rng: np.random.Generator, density: Floats | None = None,
     ) -> "_Stage":  # fmt: skip
         index, sample = subsample(objective.rows, size, rng, density)
+        if index is not None and objective.family.kind == "counts" and sample.width > _WIDE:
+            own = objective.family.prepare(values[index], sample.weights)  # only its own features
+            sample = replace(own, unit=sample.unit, thinning=sample.thinning)
         return cls(objective.on(sample), values, index)
 
     @property

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from bayesdir.arrays import Floats
 from bayesdir.families import Rows
+from bayesdir.special.blocks import row_blocks
 from bayesdir.special.jit import kernel
 
 _LLOYD_STEPS = 3  # EM takes over from there
@@ -39,7 +40,8 @@ class Points:
     @cached_property
     def norms(self) -> Floats:
         """The squared length of each point."""
-        return (self.coordinates * self.coordinates) @ np.ones(self.coordinates.shape[1])
+        points, ones = self.coordinates, np.ones(self.coordinates.shape[1])
+        return np.concatenate([points[rows] ** 2 @ ones for rows in row_blocks(points, most=16)])
 
     def at(self, index: Any) -> Floats:
         """Return some points as a dense array."""

@@ -145,7 +145,8 @@ class Family(ABC):
         totals = np.maximum(values @ np.ones(values.shape[1]), 1e-300)[:, None]
         if sparse.issparse(values):
             return sparse.csr_array(values.multiply(1 / totals)).sqrt()
-        return np.sqrt(values / totals)
+        shares = np.divide(values, totals, order="F")  # as the pass wants them, with no copy
+        return np.sqrt(shares, out=shares)
 
     # Density
 
@@ -260,6 +261,8 @@ class Family(ABC):
         """Return the mean (batch, parts) and covariance (batch, parts, parts) of a row.
 
         For counts these are the moments of the shares in a row with the given total.
+        So that wide tables can be checked, this and `sample` may take one more argument,
+        `parts=None`: the positions of the few parts to return.
         """
 
     @abstractmethod

@@ -131,9 +131,9 @@ class DirichletFamily(ProportionsFamily):
     def rough(self, statistics: Floats, layout: Any) -> Floats:
         return rough_log_alpha(statistics[:, :1], statistics[:, 1:])
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
+    def moments(self, theta: Floats, total: float, parts: Any = None) -> tuple[Floats, Floats]:
         components = Dirichlet(np.exp(theta))
-        return components.mean(), components.cov()
+        return components.mean()[:, slice(None) if parts is None else parts], components.cov(parts)
 
     def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
         return Dirichlet(np.exp(theta)).sample(seed=rng)

@@ -69,7 +69,7 @@ class Rows:
         """The features as the compiled pass takes them."""
         if self.marks is None:
             return self.dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0)
-        columns = self.marks.indices.astype(np.uint32) + np.uint32(1 + len(self.dense))
+        columns = self.marks.indices.astype(np.int32, copy=False).view(np.uint32)
         return self.dense, self.marks.indptr.astype(np.uint64), columns, self.marks.data
 
     @cached_property
@@ -157,10 +157,11 @@ def fill(
             for i in range(count):
                 block[j, i] += a * dense[rest, first + i]
         if len(starts):
+            marked = coefficients[j, 1 + len(dense) :]
             for i in range(count):
                 total = 0.0
                 for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
-                    total += values[cell] * coefficients[j, columns[cell]]
+                    total += values[cell] * marked[columns[cell]]
                 block[j, i] += total
 
 
@@ -209,11 +210,12 @@ def add(
                 a += block[j, i] * dense[rest, first + i]
             statistics[j, rest + 1] += a
         if len(starts):
+            marked = statistics[j, 1 + len(dense) :]
             for i in range(count):
                 share = block[j, i]
                 if share > 1e-30:
                     for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
-                        statistics[j, columns[cell]] += share * values[cell]
+                        marked[columns[cell]] += share * values[cell]
 
 
 # Row numbers are unsigned below: numba checks signed indices for wrap-around, which stops SIMD.
@@ -292,5 +294,5 @@ def _tally(
             statistics[j, f + 1] += weight * dense[f, row]
         if len(starts):
             for cell in range(starts[row], starts[row + 1]):
-                statistics[j, columns[cell]] += weight * values[cell]
+                statistics[j, np.uint64(1 + len(dense)) + columns[cell]] += weight * values[cell]
     return statistics

@@ -143,12 +143,14 @@ class ZeroAdjustedFamily(DirichletFamily):
         pieces = np.array_split(theta, -(-theta.size // 4096))
         return np.concatenate([self.mean_rows(piece) for piece in pieces if len(piece)])
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
+    def moments(self, theta: Floats, total: float, parts: Any = None) -> tuple[Floats, Floats]:
         alpha, y, weight, rate = self._integrands(theta)
+        if parts is not None:
+            alpha, rate = alpha[:, parts], rate[..., parts]
         mean = np.vecmat(weight, rate)
         weight = weight * -np.expm1(-y)
         second = (rate * weight[:, :, None]).mT @ rate
-        own = np.arange(len(self.parts))
+        own = np.arange(alpha.shape[1])
         second[:, own, own] = np.vecmat(weight, rate) * (alpha + 1)
         return mean, second - mean[:, :, None] * mean[:, None]
 

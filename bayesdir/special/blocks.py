@@ -19,10 +19,11 @@ def available_cores() -> int:
     return cores or 1
 
 
-def row_blocks(values: Any, expanded: bool = False) -> Iterator[slice]:
-    """Yield slices of a table's rows that hold few cells, if need be once `expanded` to dense."""
+def row_blocks(values: Any, expanded: bool = False, most: int | None = None) -> Iterator[slice]:
+    """Yield up to `most` slices of a table's rows that store few cells, or have few `expanded`."""
     rows, parts = values.shape
-    step = max(1, _CACHED_CELLS * rows // max(rows * parts if expanded else values.size, 1))
+    cells = rows * parts if expanded else values.size
+    step = max(1, _CACHED_CELLS * rows // max(cells, 1), -(-rows // (most or rows or 1)))
     return (slice(first, first + step) for first in range(0, rows, step))
 
 

@@ -15,7 +15,7 @@ NEAR = 0.02  # closed without comment
 FAR = 0.25  # beyond this a row is more likely mistyped than badly measured
 _ROUNDING = 1e-14
 _SAMPLE_ROWS = 2_000
-_SHARED_CELLS = 1_000_000  # from here on a copy costs more than it protects
+SHARED_CELLS = 1_000_000  # from here on a copy costs more than it protects
 
 
 def spread_sample(values: Floats, n_rows: int = _SAMPLE_ROWS) -> Floats:
@@ -50,7 +50,7 @@ def closed(table: Table, sums: Floats, *, any_total: bool) -> Table:
             "so there are no proportions to take. Leave such rows out."
         )
     if max(1 - lowest, highest - 1) <= _ROUNDING:
-        values = table.values if table.values.size >= _SHARED_CELLS else table.values.copy()
+        values = table.values if table.values.size >= SHARED_CELLS else table.values.copy()
         notes, sums = ["Read as proportions: rows sum to 1."], np.broadcast_to(1.0, len(sums))
     else:
         notes = ["Each row was divided by its sum."] if any_total else _total_notes(table, sums)

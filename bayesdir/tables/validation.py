@@ -98,7 +98,9 @@ def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
         table = closure.closed(replace(table, values=table.dense()), sums, any_total=close)
         return replace(table, values=np.ascontiguousarray(table.values))
     checks.check_counts(table, sums)
-    values = table.values if sparse.issparse(table.values) else np.array(table.values, order="C")
+    values = table.values
+    if not sparse.issparse(values):
+        values = np.array(values, order="C", copy=values.size < closure.SHARED_CELLS or None)
     return replace(table, values=values, kind="counts", sums=None).noting("Read as counts.")
 
 
