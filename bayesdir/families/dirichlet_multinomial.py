@@ -55,15 +55,14 @@ class DirichletMultinomialFamily(AlphaFamily):
         return LogisticNormalPrior.around(mean_shares(table))
 
     def keys(self, values: Values) -> Any:
-        return likelihood.distinct_keys(likelihood.cell_keys(values, self.splits))
+        return likelihood.indicators(values, self.splits)[1]
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
-        cells = likelihood.cell_keys(values, self.splits)
-        keys = likelihood.distinct_keys(cells) if keys is None else keys
+        marks, keys = likelihood.indicators(values, self.splits, keys)
         return Rows(
             np.empty((0, len(weights))),
             weights,
-            likelihood.indicators(cells, keys),
+            marks,
             likelihood.log_multinomial_coefficients(values),
             likelihood.Pairs.from_keys(keys, self.splits),
         )

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.distributions.dirichlet import Dirichlet
-from bayesdir.distributions.likelihoods.counts import log_multinomial_coefficients
+from bayesdir.distributions.likelihoods.counts import check_totals, log_multinomial_coefficients
 from bayesdir.families.alpha_priors import brief, broadcast
 from bayesdir.families.base import Parameters, Values
 from bayesdir.families.conjugate import ConjugateFamily
@@ -38,6 +38,7 @@ class MultinomialFamily(ConjugateFamily):
         return [f"probabilities ~ Dirichlet({brief(self._pseudo)})"]
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
+        check_totals(values @ np.ones(values.shape[1]))
         base = log_multinomial_coefficients(values)
         if sparse.issparse(values):
             return Rows(np.empty((0, len(weights))), weights, values, base)

@@ -30,12 +30,18 @@ def replicas(
 
 
 def replicate(
-    family: Family, mixture: Floats, totals: Floats, rng: np.random.Generator, parts: Ints
+    family: Family,
+    mixture: Floats,
+    totals: Floats,
+    rng: np.random.Generator,
+    parts: Ints | None = None,
 ) -> Floats:
-    """Draw some parts of a row from the mixture, for each total."""
+    """Draw a row from the mixture for each total, or some of its parts."""
     chances = np.repeat(np.exp(mixture[:, :1]), len(totals), axis=1)
     theta, sample = mixture[pick(chances, rng.random(len(totals))), 1:], cast(Any, family.sample)
-    if _takes_parts(sample) and len(parts) < len(family.parts):
+    if parts is None or len(parts) == len(family.parts):
+        return sample(theta, totals, rng)
+    if _takes_parts(sample):
         return sample(theta, totals, rng, parts=parts)
     return sample(theta, totals, rng)[:, parts]
 

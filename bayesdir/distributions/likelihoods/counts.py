@@ -16,6 +16,8 @@ from scipy.special import gammaln
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.distributions.likelihoods import LOG_ALPHA_BOUNDS
+from bayesdir.errors import DataError
+from bayesdir.special.blocks import row_blocks
 from bayesdir.special.increments import (
     digamma_increment,
     log_gamma_increment,
@@ -23,9 +25,12 @@ from bayesdir.special.increments import (
 )
 from bayesdir.special.jit import vector_kernel
 from bayesdir.special.newton import Derivatives, ascend
+from bayesdir.tables import wording
+from bayesdir.tables.checks import stored
 from bayesdir.trees.tree import Tree
 
 _COUNT_BITS = 42  # a key is the part, then the count: totals to 4e12, two million parts
+_MOST_BLOCKS = 64  # each lists its own pairs, so a wide table must not be cut too fine
 
 
 class Pairs(NamedTuple):
@@ -48,34 +53,62 @@ class Pairs(NamedTuple):
         return cls(starts, (keys & (2**_COUNT_BITS - 1)).astype(np.float64), nodes, tree.starts)
 
 
-def cell_keys(counts: Floats | sparse.csr_array, tree: Tree) -> sparse.csr_array:
-    """Return the key of each node's non-zero count, in a sparse (rows, nodes) matrix."""
-    cells = tree.sparse_totals(counts) if sparse.issparse(counts) else tree.totals(counts)
-    cells = sparse.csr_array(cells)
-    cells.eliminate_zeros()
-    keys = (cells.indices.astype(np.int64) << _COUNT_BITS) + cells.data.astype(np.int64)
-    return sparse.csr_array((keys, cells.indices, cells.indptr), shape=cells.shape)
+def _cell_keys(counts: Floats | sparse.csr_array, tree: Tree) -> tuple[Ints, Ints]:
+    """Return the key of each node's non-zero count, row by row, and how many each row has."""
+    if sparse.issparse(counts):
+        cells = tree.sparse_totals(counts)
+        cells.eliminate_zeros()
+        amounts, nodes, lengths = cells.data, cells.indices, np.diff(cells.indptr)
+    else:
+        present = (totals := np.ascontiguousarray(tree.totals(counts))) > 0
+        amounts, lengths = totals[present], np.einsum("ij->i", present, dtype=np.int64)
+        nodes = np.tile(np.arange(totals.shape[1]), (len(totals), 1))[present]
+    check_totals(amounts)
+    return (nodes.astype(np.int64, copy=False) << _COUNT_BITS) + amounts.astype(np.int64), lengths
 
 
-def distinct_keys(cells: sparse.csr_array) -> Ints:
-    """Return the sorted, distinct keys of `cell_keys`."""
-    return np.sort(pd.unique(cells.data))
+def check_totals(totals: Floats) -> None:
+    """Refuse totals that fit no key, and whose log-gammas are rounded by a hundredth or more."""
+    if (largest := totals.max(initial=0)) >= 2**_COUNT_BITS:
+        raise DataError(
+            f"A row's counts sum to {largest:.3g}, and the limit is {2**_COUNT_BITS:.3g}. So many "
+            f"counts fix their shares exactly: fit them as proportions, with {wording.CLOSE}."
+        )
 
 
-def indicators(cells: sparse.csr_array, keys: Ints) -> sparse.csr_array:
-    """Return the (rows, pairs) matrix that marks the pairs of each row."""
-    columns = pd.Index(keys).get_indexer(cells.data)
-    shape = (cells.shape[0], len(keys))
-    return sparse.csr_array((np.ones(len(columns)), columns, cells.indptr), shape=shape)
+def indicators(
+    counts: Floats | sparse.csr_array, tree: Tree, keys: Ints | None = None
+) -> tuple[sparse.csr_array, Ints]:
+    """Return the (rows, pairs) matrix that marks each row's pairs, and the pairs' sorted keys.
+
+    It takes five bytes a mark. `keys` may be given, if they include all that occur.
+    """
+    blocks, starts = [], np.zeros(counts.shape[0] + 1, np.int64)
+    for rows in row_blocks(counts, most=_MOST_BLOCKS):
+        cells, starts[1:][rows] = _cell_keys(counts[rows], tree)
+        codes, own = pd.factorize(cells, size_hint=1024)
+        blocks.append((codes.astype(np.min_scalar_type(len(own))), own))
+    if keys is None:
+        keys = np.unique(np.concatenate([own for _, own in blocks]))
+    kind, index = sparse.get_index_dtype(maxval=starts.sum()), pd.Index(keys)
+    starts, columns = starts.cumsum(dtype=kind), np.empty(starts.sum(), kind)
+    pieces = np.split(columns, np.cumsum([len(codes) for codes, _ in blocks]))
+    for (codes, own), piece in zip(blocks, pieces, strict=False):
+        piece[:] = index.get_indexer(own)[codes]
+    shape = (counts.shape[0], len(keys))
+    return sparse.csr_array((np.ones(len(columns), np.uint8), columns, starts), shape), keys
 
 
 def log_multinomial_coefficients(counts: Floats | sparse.csr_array) -> Floats:
     """Return ln(N! / prod z_l!) for each row."""
-    table = sparse.csr_array(counts)
-    factorials = sparse.csr_array(
-        (gammaln(table.data + 1), table.indices, table.indptr), table.shape
-    )
-    return gammaln(table.sum(axis=1) + 1) - factorials.sum(axis=1)
+    out, ones = np.empty(counts.shape[0]), np.ones(counts.shape[1])
+    for rows in row_blocks(counts):
+        block = counts[rows].astype(float)
+        out[rows] = gammaln(block @ ones + 1)
+        cells = stored(block)
+        gammaln(cells + 1, out=cells)
+        out[rows] -= block @ ones
+    return out
 
 
 @vector_kernel
@@ -219,10 +252,10 @@ def maximum_likelihood(
 
     Underdispersed counts end with a precision far above their totals.
     """
-    cells = cell_keys(counts, tree := Tree.flat(counts.shape[1]))
-    keys = distinct_keys(cells)
+    marks, keys = indicators(counts, tree := Tree.flat(counts.shape[1]))
     pairs = Pairs.from_keys(keys, tree)
-    occurrences = np.append(weights.sum(), weights @ indicators(cells, keys))[None]
+    by_block = (weights[rows] @ marks[rows] for rows in row_blocks(marks, most=_MOST_BLOCKS))
+    occurrences = np.append(weights.sum(), sum(by_block))[None]
     log_alpha = ascend(
         lambda point: damped(derivatives(point, pairs, occurrences)),
         rough_log_alpha(pairs, occurrences),
