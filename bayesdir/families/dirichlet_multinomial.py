@@ -12,6 +12,7 @@ from bayesdir.families.alphas import AlphaFamily
 from bayesdir.families.base import Values
 from bayesdir.families.rows import Rows
 from bayesdir.special.newton import Derivatives
+from bayesdir.special.sums import with_rest
 from bayesdir.tables import Table
 from bayesdir.trees.tree import Tree
 
@@ -23,13 +24,6 @@ def mean_shares(table: Table) -> Floats:
     shares = (weights / np.maximum(totals, 1)) @ table.values / weights.sum()
     shares += 0.5 / max(totals.sum(), 1)
     return shares / shares.sum()
-
-
-def with_rest(amounts: Floats, parts: Ints) -> Floats:
-    """Return some of the parts, and the sum of the others, which leaves the law of those few."""
-    others = np.ones(amounts.shape[1])
-    others[parts] = 0
-    return np.column_stack([amounts[:, parts], amounts @ others])
 
 
 class DirichletMultinomialFamily(AlphaFamily):
@@ -109,4 +103,4 @@ class DirichletMultinomialFamily(AlphaFamily):
     ) -> Floats:
         alpha = np.exp(theta) if parts is None else with_rest(np.exp(theta), parts)
         counts = DirichletMultinomial(alpha).sample(totals, seed=rng).astype(float)
-        return counts if parts is None else counts[:, :-1]
+        return counts if parts is None else counts[:, : len(parts)]

@@ -12,8 +12,9 @@ from bayesdir.distributions.likelihoods.counts import check_totals, log_multinom
 from bayesdir.families.alpha_priors import brief, broadcast
 from bayesdir.families.base import Parameters, Values
 from bayesdir.families.conjugate import ConjugateFamily
-from bayesdir.families.dirichlet_multinomial import mean_shares, with_rest
+from bayesdir.families.dirichlet_multinomial import mean_shares
 from bayesdir.families.rows import Rows
+from bayesdir.special.sums import with_rest
 from bayesdir.tables import Table
 
 
@@ -115,10 +116,9 @@ class MultinomialFamily(ConjugateFamily):
     def sample(
         self, theta: Floats, totals: Floats, rng: np.random.Generator, parts: Ints | None = None
     ) -> Floats:
-        p = self.profile(theta)
-        if parts is None:
-            return rng.multinomial(totals.astype(np.int64), p).astype(float)
-        return rng.multinomial(totals.astype(np.int64), with_rest(p, parts))[:, :-1].astype(float)
+        p = self.profile(theta) if parts is None else with_rest(self.profile(theta), parts)
+        counts = rng.multinomial(totals.astype(np.int64), p).astype(float)
+        return counts if parts is None else counts[:, : len(parts)]
 
 
 def _log_beta(alpha: Floats) -> Floats:

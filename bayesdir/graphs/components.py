@@ -126,6 +126,13 @@ def with_presence(
     )
 
 
+def compound_cells(parts: Any, counts: Any, totals: Any, alpha: Any) -> tuple[Any, Any]:
+    """The Dirichlet-multinomial's `by_cell`."""
+    own, precision = alpha.T[parts], alpha.sum(axis=-1)
+    cells = pt.gammaln(own + counts) - pt.gammaln(own)
+    return cells, pt.gammaln(precision) - pt.gammaln(precision + totals)
+
+
 @component_graph.register
 def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph:
     alpha, to_point, from_point = alpha_graph(family.prior, "alpha", BY_PART)
@@ -137,12 +144,7 @@ def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph
     def draw(totals: Any, alpha: Any) -> Any:
         return pm.Multinomial.dist(totals, _dirichlet_draws(totals, alpha))
 
-    def by_cell(parts: Any, counts: Any, totals: Any, alpha: Any) -> tuple[Any, Any]:
-        own, precision = alpha.T[parts], alpha.sum(axis=-1)
-        cells = pt.gammaln(own + counts) - pt.gammaln(own)
-        return cells, pt.gammaln(precision) - pt.gammaln(precision + totals)
-
-    return ComponentGraph([alpha], logp, draw, to_point, from_point, by_cell)
+    return ComponentGraph([alpha], logp, draw, to_point, from_point, compound_cells)
 
 
 @component_graph.register

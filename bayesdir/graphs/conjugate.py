@@ -5,12 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+from scipy import sparse
 
 from bayesdir.arrays import Floats, Ints, Seed
 from bayesdir.distributions.prior import SimplexDistribution
+from bayesdir.graphs.components import compound_cells
 from bayesdir.graphs.dirichlet_tree import DirichletTree, SplitTransform
+from bayesdir.graphs.sparse import over_cells
 from bayesdir.mcmc.draws import Sampling
 from bayesdir.seeds import generator
+from bayesdir.tables import Table
 from bayesdir.trees.tree import Tree
 
 
@@ -32,18 +36,26 @@ def conjugate_model(prior: SimplexDistribution, counts: pd.DataFrame) -> pm.Mode
 
 
 def hierarchical_model(
-    mean_prior: Floats, log_precision: tuple[float, float], counts: pd.DataFrame, *, collapsed: bool
+    mean_prior: Floats,
+    log_precision: tuple[float, float],
+    table: Table,
+    *,
+    collapsed: bool = True,
+    keep_sparse: bool = False,
 ) -> pm.Model:
     """Return the model in which each row has its own p ~ Dirichlet(precision * mean)."""
-    with pm.Model(coords={"group": counts.index, "part": counts.columns}) as model:
+    with pm.Model(coords={"group": table.row_names, "part": table.parts}) as model:
         mean = pm.Dirichlet("mean", a=mean_prior, dims="part")
         precision = pm.LogNormal("precision", *log_precision)
         alpha = pm.Deterministic("alpha", precision * mean, dims="part")
-        if collapsed:
-            pm.DirichletMultinomial("counts", a=alpha, dims=("group", "part"), **_observe(counts))
+        if keep_sparse and sparse.issparse(table.values):  # PyMC observes only dense arrays
+            pm.Potential("counts", over_cells(compound_cells, table.values, alpha[None]))
+        elif collapsed:
+            observed = _observe(table.frame())
+            pm.DirichletMultinomial("counts", a=alpha, dims=("group", "part"), **observed)
         else:
             p = pm.Dirichlet("p", a=alpha, dims=("group", "part"))
-            pm.Multinomial("counts", p=p, dims=("group", "part"), **_observe(counts))
+            pm.Multinomial("counts", p=p, dims=("group", "part"), **_observe(table.frame()))
     return model
 
 

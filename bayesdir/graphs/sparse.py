@@ -1,5 +1,6 @@
 """The likelihood of sparse counts in PyTensor."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pytensor.sparse
@@ -18,9 +19,12 @@ def sparse_logp(components: ComponentGraph, counts: sparse.csr_array) -> Any:
     if components.by_cell is None:
         rows = pytensor.sparse.as_sparse_variable(sparse.csr_matrix(counts)).toarray()
         return components.logp(rows, *components.parameters)
+    return over_cells(components.by_cell, counts, *components.parameters)
+
+
+def over_cells(by_cell: Callable[..., Any], counts: sparse.csr_array, *parameters: Any) -> Any:
+    """Add up the terms that `ComponentGraph.by_cell` describes."""
     cells, totals = counts.tocoo(), counts.sum(axis=1)[:, None]
-    of_cells, of_rows = components.by_cell(
-        cells.col, cells.data[:, None], totals, *components.parameters
-    )
+    of_cells, of_rows = by_cell(cells.col, cells.data[:, None], totals, *parameters)
     sums = pt.zeros((len(totals), of_cells.shape[1]))[cells.row].inc(of_cells)
     return sums + of_rows + log_multinomial_coefficients(counts)[:, None]

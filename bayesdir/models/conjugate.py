@@ -4,8 +4,9 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from bayesdir.arrays import Seed
 from bayesdir.distributions import arguments
@@ -117,21 +118,21 @@ class Conjugate:
     ) -> ConjugateFit:
         """Sample the posterior with NUTS, which knows nothing of the closed form."""
         began, exact = time.perf_counter(), self.fit_exact(data)
-        counts, run = exact.counts, Sampling(seed, draws, chains, cores, sampler, tune)
-        check_nuts(run, counts.shape[1], "fit_exact")
+        table, run = exact.table, Sampling(seed, draws, chains, cores, sampler, tune)
+        check_nuts(run, table.n_parts, "fit_exact")
         import xarray as xr
 
         from bayesdir.graphs.conjugate import conjugate_model, run_nuts
 
         # The rows share p, so their sum gives the same posterior at the cost of one row.
-        model = conjugate_model(exact.prior, counts.sum().to_frame().T)
-        idata = run_nuts(model, run)
-        rows = {"row": counts.index.to_flat_index().to_numpy()}
-        observed = {"counts": (["row", "part"], counts.to_numpy(np.int64))}
-        idata["observed_data"] = xr.Dataset(observed, {**rows, "part": list(counts.columns)})
+        pooled = pd.DataFrame([table.values.sum(axis=0)], columns=list(table.parts))
+        idata = run_nuts(conjugate_model(exact.prior, pooled), run).drop_nodes("observed_data")
         fit = replace(exact, method="mcmc", idata=idata, seed=plain_seed(seed))
-        if counts.size * draws * chains <= _MOST_POINTWISE_CELLS:
-            pointwise = multinomial_log_mass(fit.draws[:, :, None], counts.to_numpy())
-            coords = {name: idata["posterior"][name] for name in ("chain", "draw")} | rows
+        if not sparse.issparse(table.values):
+            idata["observed_data"] = fit.observed_data()
+        if table.n_rows * table.n_parts * draws * chains <= _MOST_POINTWISE_CELLS:
+            pointwise = multinomial_log_mass(fit.draws[:, :, None], table.dense())
+            coords = {name: idata["posterior"][name] for name in ("chain", "draw")}
+            coords["row"] = table.row_names.to_flat_index().to_numpy()
             idata["log_likelihood"] = xr.Dataset({"counts": (list(coords), pointwise)}, coords)
         return replace(fit, seconds=time.perf_counter() - began).announced()

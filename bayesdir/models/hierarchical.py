@@ -62,12 +62,13 @@ class Hierarchical:
 
     def to_pymc(self, data: Any, *, collapsed: bool = True) -> Any:
         """Return the `pm.Model`. Unless `collapsed`, each group's "p" is a variable in it."""
+        return self._graph(validate(data, "counts"), collapsed=collapsed)
+
+    def _graph(self, table: Table, **options: bool) -> Any:
         from bayesdir.graphs.conjugate import hierarchical_model
 
-        counts = validate(data, "counts").frame()
-        prior = self.prior.shaped((1, counts.shape[1]))
-        mean = np.ravel(prior.mean)
-        return hierarchical_model(mean, prior.log_precision, counts, collapsed=collapsed)
+        prior = self.prior.shaped((1, table.n_parts))
+        return hierarchical_model(np.ravel(prior.mean), prior.log_precision, table, **options)
 
     def fit_mcmc(
         self,
@@ -88,13 +89,13 @@ class Hierarchical:
         check_nuts(run, table.n_parts, "fit_em")
         from bayesdir.graphs.conjugate import run_nuts
 
-        idata, counts = run_nuts(self.to_pymc(table), run), table.frame()
+        idata = run_nuts(self._graph(table, keep_sparse=True), run)
         alphas = np.maximum(idata["posterior"]["alpha"].to_numpy(), arguments.SMALLEST)
         posterior = idata["posterior"].to_dataset()
-        if counts.size * draws * chains <= _MOST_GROUP_DRAWS:
-            p = Dirichlet(alphas[:, :, None]).update(counts.to_numpy()).sample(seed=rng)
+        if table.n_rows * table.n_parts * draws * chains <= _MOST_GROUP_DRAWS:
+            p = Dirichlet(alphas[:, :, None]).update(table.dense()).sample(seed=rng)
             posterior = posterior.assign(p=(["chain", "draw", "group", "part"], p))
-            posterior = posterior.assign_coords(group=counts.index.to_flat_index().to_numpy())
+            posterior = posterior.assign_coords(group=table.row_names.to_flat_index().to_numpy())
         idata["posterior"] = posterior
         return HierarchicalFit(
             method="mcmc", model=self, table=table, alphas=np.concatenate(alphas), idata=idata,

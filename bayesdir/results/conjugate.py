@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.special import chdtrc
 
 from bayesdir.arrays import Floats, Ints, Seed
@@ -16,7 +17,7 @@ from bayesdir.distributions.likelihoods.counts import log_multinomial_coefficien
 from bayesdir.distributions.mass import multinomial_log_mass
 from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.results.arviz_groups import PRIOR_DRAWS
-from bayesdir.results.counts import CountsFit
+from bayesdir.results.counts import CountsFit, by_blocks
 from bayesdir.seeds import generator
 from bayesdir.tables import Table
 from bayesdir.tables.wording import brief, quoted
@@ -48,7 +49,7 @@ class ConjugateFit(CountsFit):
     @property
     def posterior(self) -> SimplexDistribution:
         """The exact posterior, of the same kind as the prior."""
-        return self.prior.update(self.sample_weight @ self.counts.to_numpy())
+        return self.prior.update(self.sample_weight @ self.table.values)
 
     @property
     def draws(self) -> Floats:
@@ -73,14 +74,18 @@ class ConjugateFit(CountsFit):
     def log_likelihood(self) -> float:
         """The multinomial log-likelihood of all rows at `p`, with every constant."""
         used = self.sample_weight > 0
-        return float(
-            self.sample_weight[used] @ multinomial_log_mass(self.p, self.counts.to_numpy()[used])
-        )
+        return float(self.sample_weight[used] @ self._log_masses(self.table.values)[used])
+
+    def _log_masses(self, counts: Any) -> Floats:
+        if not sparse.issparse(counts):
+            return by_blocks(partial(multinomial_log_mass, self.p), counts)
+        with np.errstate(divide="ignore"):
+            return log_multinomial_coefficients(counts) + counts @ np.log(self.p)
 
     @property
     def log_evidence(self) -> float:
         """The exact log marginal probability of all rows, which share one p."""
-        counts, weights = self.counts.to_numpy(), self.sample_weight
+        counts, weights = self.table.values, self.sample_weight
         orderings = weights @ log_multinomial_coefficients(counts)
         pooled = weights @ counts
         if np.any(pooled % 1):
@@ -133,8 +138,8 @@ class ConjugateFit(CountsFit):
         """Return each new row's log probability: at the mode, or else the exact predictive's."""
         rows = self.rows_of(new)
         if self.method == "em":
-            return multinomial_log_mass(self.p, rows)
-        return self.posterior.log_evidence(rows)
+            return self._log_masses(rows)
+        return by_blocks(self.posterior.log_evidence, rows)
 
     def sample(self, n: int, seed: Seed = 0, total: ArrayLike | None = None) -> Ints:
         """Return `n` new rows, each from its own p. `total` defaults to the median row's."""
@@ -151,7 +156,7 @@ class ConjugateFit(CountsFit):
         return {"prior": prior, "log_prior": {"p": self.prior.logpdf(self.draws)}}
 
     def law_of_counts(self, draws: Any) -> tuple[Callable[[Floats], Floats], Callable[..., Any]]:
-        p, totals = draws["p"].values, self.rows_of(None).sum(axis=1).astype(np.int64)
+        p, totals = draws["p"].values, self.totals.astype(np.int64)
         return partial(multinomial_log_mass, p), lambda *at, rng: rng.multinomial(totals, p[at])
 
     def refit(self, table: Table, rng: np.random.Generator) -> "ConjugateFit":
@@ -172,7 +177,7 @@ class ConjugateFit(CountsFit):
 
     def findings(self) -> list[str]:
         mean, interval = self.posterior.mean(), self.posterior.interval()
-        total = self.sample_weight @ self.counts.to_numpy().sum(axis=1)
+        total = self.sample_weight @ self.totals
         return [
             f"{total:,.0f} counts of {self.extent[1]} update the prior to an exact posterior.",
             *(
@@ -184,13 +189,12 @@ class ConjugateFit(CountsFit):
 
     def judgements(self) -> list[Judgement]:
         """Judge also whether the rows can share one vector of probabilities."""
-        counts = self.counts.to_numpy()[self.sample_weight > 0]
-        counts = counts[np.ix_(counts.any(axis=1), counts.any(axis=0))]
-        if min(counts.shape) < 2:
+        counts = self.table.values[np.flatnonzero(self.sample_weight * self.totals)]
+        rows, parts = counts.sum(axis=1), counts.sum(axis=0)
+        if (freedom := (len(rows) - 1) * (np.count_nonzero(parts) - 1)) < 1 or not len(rows):
             return super().judgements()
-        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
-        pearson = np.sum((counts - expected) ** 2 / expected)
-        freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+        # The sum of (count - expected)^2 / expected, from the non-zero cells alone.
+        pearson = rows.sum() * max((1 / rows) @ counts**2 @ (1 / np.maximum(parts, 1)) - 1, 0)
         text = f"The rows vary {brief(pearson / freedom)} times as much as multinomial rows would."
         pooling = Judgement("Pooling", "pass", text, "", "the rows differ too much to pool")
         if pearson >= _OVERDISPERSED * freedom and chdtrc(freedom, pearson) <= _RARE:

@@ -4,21 +4,30 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayesdir.arrays import Floats, Seed
+from bayesdir.arrays import Floats, Seed, dense
 from bayesdir.distributions import arguments
 from bayesdir.errors import DataError
 from bayesdir.results.arviz_groups import assemble, with_predictive
 from bayesdir.seeds import generator
+from bayesdir.special.blocks import row_blocks
 from bayesdir.tables import limits, match
 from bayesdir.workflow import diagnostics
 from bayesdir.workflow.findings import Sections
 from bayesdir.workflow.fit import Fit
+
+
+def by_blocks(score: Callable[..., Floats], counts: Any, *by_row: Floats) -> Floats:
+    """Return `score(counts, *by_row)`, expanding only a few rows of a sparse table at a time."""
+    blocks = row_blocks(counts, expanded=True)
+    return np.concatenate(
+        [score(dense(counts[at]), *(each[at] for each in by_row)) for at in blocks]
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -27,6 +36,7 @@ class CountsFit(Fit):
 
     method: Literal["exact", "em", "mcmc"]
     idata: Any = None
+    row_dim: ClassVar[str] = "row"
 
     @abstractmethod
     def columns(self) -> tuple[Floats, pd.Index]:
@@ -44,8 +54,8 @@ class CountsFit(Fit):
         """Return `idata` with the prior, predictive groups, `log_likelihood` and `log_prior`."""
         if self.idata is None:
             raise DataError("Only fit_mcmc makes draws for ArviZ.")
-        tree, rng, rows = self.idata.copy(), generator(seed), self.rows_of(None)
-        row = tree["observed_data"]["counts"].dims[0]
+        tree, rng, rows, row = self.idata.copy(), generator(seed), self.table.dense(), self.row_dim
+        tree["observed_data"] = self.observed_data()
         limits.check_cells(self.columns()[0][..., 0].size * len(rows))
         pointwise = np.stack(list(map(self.law_of_counts(tree["posterior"])[0], rows)), axis=-1)
         groups = self.prior_groups(rng) | {"log_likelihood": {"counts": pointwise}}
@@ -67,22 +77,35 @@ class CountsFit(Fit):
 
     @cached_property
     def counts(self) -> pd.DataFrame:
-        """The fitted rows."""
+        """The fitted rows. A sparse table is expanded."""
         return self.table.frame()
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The total of each fitted row."""
+        return self.table.values @ np.ones(self.table.n_parts)
+
+    def observed_data(self) -> Any:
+        """Return ArviZ's group of that name."""
+        import xarray as xr
+
+        rows = self.table.row_names.to_flat_index().to_numpy()
+        counts = [self.row_dim, "part"], self.table.dense().astype(np.int64)
+        return xr.Dataset({"counts": counts}, {self.row_dim: rows, "part": list(self.parts)})
 
     @property
     def sample_weight(self) -> Floats:
         """How many times each row counts."""
         return np.ones(self.table.n_rows) if self.table.weights is None else self.table.weights
 
-    def rows_of(self, new: Any) -> Floats:
+    def rows_of(self, new: Any) -> Any:
         """Return new rows with their parts in the fitted order, or else the fitted rows."""
-        return (self.table if new is None else match(new, self.table)).dense()
+        return (self.table if new is None else match(new, self.table)).values
 
     def totals_for(self, n: int, total: ArrayLike | None) -> Any:
         """Return the totals of n new rows: the median row's, but at least 2 so that they covary."""
         arguments.draw_shape(n, len(self.parts))
-        typical = max(2, int(self.counts.sum(axis=1).median()))
+        typical = max(2, int(np.median(self.totals)))
         return arguments.row_totals(typical if total is None else total, n)
 
     @cached_property

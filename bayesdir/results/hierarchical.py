@@ -9,14 +9,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from bayesdir.arrays import Floats, Ints, Seed
+from bayesdir.arrays import Floats, Ints, Seed, dense
 from bayesdir.distributions import arguments
 from bayesdir.distributions.dirichlet import Dirichlet, DirichletMultinomial
 from bayesdir.errors import DataError
 from bayesdir.results.arviz_groups import PRIOR_DRAWS
-from bayesdir.results.counts import CountsFit
+from bayesdir.results.counts import CountsFit, by_blocks
 from bayesdir.seeds import generator
 from bayesdir.special.gamma import HALF_LOG_TWO_PI
+from bayesdir.special.sums import largest, with_rest
 from bayesdir.tables import Table
 from bayesdir.tables.wording import brief
 from bayesdir.workflow.conjugate import check_hierarchical
@@ -37,6 +38,7 @@ class HierarchicalFit(CountsFit):
 
     alphas: Floats
     title = "hierarchical Dirichlet-multinomial model"
+    row_dim = "group"
 
     @property
     def alpha(self) -> Floats:
@@ -56,7 +58,7 @@ class HierarchicalFit(CountsFit):
     @property
     def log_likelihood(self) -> float:
         """The log-likelihood at `alpha`, with the groups' probabilities integrated out."""
-        masses = DirichletMultinomial(self.alpha).logpmf(self.counts.to_numpy())
+        masses = by_blocks(DirichletMultinomial(self.alpha).logpmf, self.table.values)
         return float(self.sample_weight @ masses)
 
     def distribution(self, group: Any = None) -> Dirichlet:
@@ -64,13 +66,13 @@ class HierarchicalFit(CountsFit):
         law = Dirichlet(self.alphas, self.parts)
         if group is None:
             return law
-        rows = np.flatnonzero([name == group for name in self.counts.index])
+        rows = np.flatnonzero([name == group for name in self.table.row_names])
         if len(rows) != 1:
             raise DataError(
                 f"{len(rows)} groups are named {group!r}; choose one of "
-                f"{self.counts.index[:10].tolist()}, or None for a new group."
+                f"{self.table.row_names[:10].tolist()}, or None for a new group."
             )
-        return law.update(self.counts.to_numpy()[rows[0]])
+        return law.update(dense(self.table.values[rows])[0])
 
     def group_means(self) -> pd.DataFrame:
         """Return each group's posterior mean: its frequencies, shrunk towards the others'."""
@@ -104,25 +106,30 @@ class HierarchicalFit(CountsFit):
 
     def plot(self, groups: Any = None, ax: Any = None, seed: Seed = 0) -> Any:
         """Draw the probabilities of `groups` (the first five) and a new one; return the axes."""
-        from bayesdir.plots.distributions import plot_intervals
+        from bayesdir.plots.distributions import MOST_PARTS, plot_intervals
 
         rng, series = generator(seed), {}
-        for group in [*(self.counts.index[:_PLOTTED_GROUPS] if groups is None else groups), None]:
-            law = self.distribution(group)
-            draws = law[rng.integers(len(self.alphas), size=4000)].sample(seed=rng)
-            ends = np.quantile(draws, [0.055, 0.945], axis=0).T
-            series["a new group" if group is None else str(group)] = (law.mean().mean(axis=0), ends)
+        groups = self.table.row_names[:_PLOTTED_GROUPS] if groups is None else groups
+        laws = {str(group): self.distribution(group) for group in groups}
+        laws["a new group"] = self.distribution()
+        means = {name: law.mean().mean(axis=0) for name, law in laws.items()}
+        shown = largest(np.max(list(means.values()), axis=0), MOST_PARTS)
+        for name, law in laws.items():
+            alphas = with_rest(law.alpha, shown)[rng.integers(len(self.alphas), size=4000)]
+            draws, ends = Dirichlet(alphas).sample(seed=rng), np.zeros((len(self.parts), 2))
+            ends[shown] = np.quantile(draws[:, : len(shown)], [0.05, 0.95], axis=0).T
+            series[name] = means[name], ends
         return plot_intervals(series, self.parts, ax=ax)
 
     def score_samples(self, new: Any = None, group: Any = None) -> Floats:
         """Return each new row's log predictive probability."""
         rows, law = self.rows_of(new), self.distribution(group).predictive()
-        if len(rows) < len(self.alphas) / 20:
-            masses = np.column_stack([law.logpmf(row) for row in rows])
+        if rows.shape[0] < len(self.alphas) / 20:
+            masses = np.column_stack([law.logpmf(dense(row)) for row in rows])
             return special.logsumexp(masses, axis=0) - np.log(len(self.alphas))
-        total = np.full(len(rows), -np.inf)
+        total = np.full(rows.shape[0], -np.inf)
         for draw in range(len(self.alphas)):
-            total = np.logaddexp(total, law[draw].logpmf(rows))
+            total = np.logaddexp(total, by_blocks(law[draw].logpmf, rows))
         return total - np.log(len(self.alphas))
 
     def sample(
@@ -148,7 +155,7 @@ class HierarchicalFit(CountsFit):
 
     def law_of_counts(self, draws: Any) -> tuple[Callable[[Floats], Floats], Callable[..., Any]]:
         law = DirichletMultinomial(np.maximum(draws["alpha"].values, arguments.SMALLEST))
-        totals = self.rows_of(None).sum(axis=1)
+        totals = self.totals
         return law.logpmf, lambda *at, rng: law[at].sample(totals, seed=rng)
 
     def refit(self, table: Table, rng: np.random.Generator) -> Any:
@@ -164,7 +171,9 @@ class HierarchicalFit(CountsFit):
 
     def _densities(self, table: Table, count: int) -> Iterator[Floats]:
         chosen = np.linspace(0, len(self.alphas) - 1, count).round().astype(int)
-        return (DirichletMultinomial(alpha).logpmf(table.values) for alpha in self.alphas[chosen])
+        return (
+            by_blocks(DirichletMultinomial(a).logpmf, table.values) for a in self.alphas[chosen]
+        )
 
     def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:
         return check_hierarchical(self, seed)
@@ -172,7 +181,7 @@ class HierarchicalFit(CountsFit):
     def findings(self) -> list[str]:
         precision = brief(float(np.median(self.alphas.sum(axis=1))))
         return [
-            f"The {len(self.counts):,} groups vary about a common mean with precision {precision}.",
+            f"The {self.table.n_rows:,} groups vary about a common mean with precision {precision}.",
             f"Two trials in one group have the correlation theta = {brief(self.theta)}.",
         ]
 

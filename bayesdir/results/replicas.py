@@ -39,7 +39,7 @@ def replicate(
     """Draw a row from the mixture for each total, or some of its parts."""
     chances = np.repeat(np.exp(mixture[:, :1]), len(totals), axis=1)
     theta, sample = mixture[pick(chances, rng.random(len(totals))), 1:], cast(Any, family.sample)
-    if parts is None or len(parts) == len(family.parts):
+    if parts is None:
         return sample(theta, totals, rng)
     if _takes_parts(sample):
         return sample(theta, totals, rng, parts=parts)

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesdir.arrays import Floats, Ints, Seed, dense
 from bayesdir.errors import DataError
 from bayesdir.seeds import generator
+from bayesdir.special.sums import largest
 from bayesdir.tables.wording import shortened
 from bayesdir.workflow.display import Displayed
 from bayesdir.workflow.findings import Grid, Judgement, Plot, Reported, Sections
@@ -181,9 +182,7 @@ def _check(fit: Any, rng: np.random.Generator, replicates: int, predictive: Any)
     values, totals = fit.observed()[rows], fit.totals[rows]
     divisor = totals[:, None] if counts else np.ones((len(rows), 1))
     sizes = 1 / divisor[:, 0] @ abs(values)
-    parts = np.sort(
-        np.argsort(-sizes, kind="stable")[: np.clip(np.count_nonzero(sizes), 1, MOST_PARTS)]
-    )
+    parts = largest(sizes, min(max(np.count_nonzero(sizes), 1), MOST_PARTS))
 
     drawn = [
         (_statistics(table / divisor), _flatten(*exact))

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from bayesdir.arrays import Floats, Ints
+from bayesdir.special.sums import largest
 from bayesdir.workflow.findings import Grade, Grid, Judgement, Plot, Reported, Sections
 from bayesdir.workflow.wording import without_grade
 
@@ -89,7 +90,7 @@ def moment_z_scores(
         "mean": means.set_axis(list(names)),
         "variance": second_moments(every, every).set_axis(list(names)),
     }
-    paired = np.sort(np.argsort(-variance, kind="stable")[:MOST_PAIRED])
+    paired = largest(variance, MOST_PAIRED)
     pairs = [
         second_moments([i] * len(later), later).set_axis([f"{names[i]}, {names[j]}" for j in later])
         for i in paired
