@@ -136,7 +136,7 @@ class ConjugateFit(CountsFit):
 
     def score_samples(self, new: Any = None) -> Floats:
         """Return each new row's log probability: at the mode, or else the exact predictive's."""
-        rows = self.rows_of(new)
+        rows = self.values_of(new)
         if self.method == "em":
             return self._log_masses(rows)
         return by_blocks(self.posterior.log_evidence, rows)

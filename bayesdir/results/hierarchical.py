@@ -113,7 +113,7 @@ class HierarchicalFit(CountsFit):
         laws = {str(group): self.distribution(group) for group in groups}
         laws["a new group"] = self.distribution()
         means = {name: law.mean().mean(axis=0) for name, law in laws.items()}
-        shown = largest(np.max(list(means.values()), axis=0), MOST_PARTS)
+        shown = largest(np.stack(list(means.values())).max(axis=0), MOST_PARTS)
         for name, law in laws.items():
             alphas = with_rest(law.alpha, shown)[rng.integers(len(self.alphas), size=4000)]
             draws, ends = Dirichlet(alphas).sample(seed=rng), np.zeros((len(self.parts), 2))
@@ -123,7 +123,7 @@ class HierarchicalFit(CountsFit):
 
     def score_samples(self, new: Any = None, group: Any = None) -> Floats:
         """Return each new row's log predictive probability."""
-        rows, law = self.rows_of(new), self.distribution(group).predictive()
+        rows, law = self.values_of(new), self.distribution(group).predictive()
         if rows.shape[0] < len(self.alphas) / 20:
             masses = np.column_stack([law.logpmf(dense(row)) for row in rows])
             return special.logsumexp(masses, axis=0) - np.log(len(self.alphas))
@@ -181,7 +181,7 @@ class HierarchicalFit(CountsFit):
     def findings(self) -> list[str]:
         precision = brief(float(np.median(self.alphas.sum(axis=1))))
         return [
-            f"The {self.table.n_rows:,} groups vary about a common mean with precision {precision}.",
+            f"The {len(self.totals):,} groups vary about a common mean with precision {precision}.",
             f"Two trials in one group have the correlation theta = {brief(self.theta)}.",
         ]
 

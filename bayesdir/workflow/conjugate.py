@@ -76,7 +76,7 @@ def check_conjugate(
     parts = largest(exact.var(), _MOST_PARTS)
     p = _draws(post, parts, generator(seed))
     n, law = int(np.ravel(post.totals_for(1, total))[0]), exact.predictive()
-    sampled = {
+    sampled: dict[str, Any] = {
         "posterior": (p, exact.mean(), exact.cov(parts)),
         "predictive": (draw_counts(p, n, seed), law.mean(n), law.cov(n, parts)),
     }
