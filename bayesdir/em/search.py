@@ -17,11 +17,13 @@ from bayesdir.em.starts import Points, first_statistics, random_statistics
 from bayesdir.em.subsample import subsample
 from bayesdir.families import Rows
 from bayesdir.families.base import Values
+from bayesdir.tables import limits
 
 STARTS = 9
 SAMPLING_ERROR = 5.0  # in log-likelihood: how far a sample can misjudge two optima
 _FIRST_ROWS, _ROWS_PER_COMPONENT = 1024, 200  # enough to see a component of a few percent
 _LARGER_SAMPLES = ((8, True), (32, False))  # times the first sample, and whether to rearrange
+_COPIES = 20  # of a run's statistics and state, as measured at the peak of a climb
 _WIDE = 10_000  # features: from here on, most do not occur in a sample of rows
 _PATIENT_SECONDS = 0.8  # by the cost model: what a contested optimum may add to a fit
 _RACE_CYCLES, _MOST_REARRANGEMENTS, _FINALISTS = 40, 30, 3
@@ -43,12 +45,15 @@ def search(
 ) -> Search:
     """Find the best k-component mixture of the objective's rows, whose table is `values`."""
     rows = objective.rows
+    limits.check_working(_COPIES * k * rows.width)
     if k == 1:
         state = objective.maximize(rows.accumulate(np.ones((1, len(rows))))[None])[0]
         return Search([polish(objective, state)], 1, 1)
 
     size = max(_FIRST_ROWS, _ROWS_PER_COMPONENT * k)
     stage = _Stage.of(objective, values, size, rng)
+    racing = max(starts, STARTS) * k
+    limits.check_working(racing * (_COPIES * stage.rows.width + len(stage.rows)))
     statistics, copies = _unique(first_statistics(stage.rows, stage.points, k, starts, rng))
     first = stage.race(stage.objective.maximize(statistics))
     runs = stage.refine(first, rng, starts if stage.rows is rows else 0)

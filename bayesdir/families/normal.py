@@ -14,7 +14,7 @@ from bayesdir.families.base import Parameters, Values
 from bayesdir.families.conjugate import ConjugateFamily
 from bayesdir.families.rows import Rows
 from bayesdir.special.gamma import HALF_LOG_TWO_PI
-from bayesdir.tables import Table
+from bayesdir.tables import Table, limits
 
 MOST_COLUMNS = 100
 
@@ -99,6 +99,7 @@ class NormalFamily(ConjugateFamily):
         return (values - self.centre) / self.scale
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
+        limits.check_working(3 * len(weights) * self.size)  # every product of two columns
         z = np.ascontiguousarray(self.embed(values).T)
         return Rows(np.concatenate([z, z[self._triangle[0]] * z[self._triangle[1]]]), weights)
 

@@ -17,6 +17,7 @@ from bayesdir.arrays import Floats, Ints
 from bayesdir.special import simd
 from bayesdir.special.blocks import map_blocks
 from bayesdir.special.jit import vector_kernel
+from bayesdir.tables import limits
 
 BLOCK = 256  # rows whose log densities stay in the first-level cache
 ROWS_PER_TASK = 2**16
@@ -107,6 +108,7 @@ class Rows:
         """Return the log densities (n,) and memberships (k, n) under one mixture (k, width)."""
         coefficients[:, 0] += log_weights
         first, last = (0, len(self)) if rows is None else (rows.start, rows.stop)
+        limits.check_working(len(coefficients) * (last - first))
         density, memberships = np.empty(last - first), np.empty((len(coefficients), last - first))
         arguments = (coefficients, *self.features, density, memberships, first)
         _map_rows(_posterior, arguments, last - first)

@@ -22,6 +22,7 @@ from bayesdir.workflow.wording import joined
 CRITERIA = ("aic", "bic", "mdl", "laplace", "cv")
 DEFAULT_CRITERION = "laplace"  # by the study in reports/criteria.md
 FIRST_KS, LARGEST_EXTENDED_K = range(1, 9), 60
+_WIDE = 1000  # parameters: such a component costs so much that the criterion has one dip
 _FEW_STARTS, _MANY_STARTS, _OUT_OF_REACH = 4, 60, 5.0
 
 
@@ -163,6 +164,7 @@ def select_k(
     Parameters
     ----------
     ks : the numbers of components. The default is 1 to 8, and on while the largest wins.
+        With over 1,000 parameters a component, it stops two past the best.
     criterion : "aic", "bic", "mdl", "laplace" (minus the log evidence) or "cv" (minus the
         cross-validated log-likelihood).
     folds : for cross-validation; None skips it, which is about four times as fast.
@@ -208,6 +210,8 @@ def select_k(
             selection = Selection(pd.DataFrame(rows).set_index("k"), fits, criterion)
             if ks is None and not waiting and selection.k == k < min(most, LARGEST_EXTENDED_K):
                 waiting.append(k + 1)
+            if ks is None and bound.size > _WIDE and k >= selection.k + 2:
+                break
             progress(len(fits) / (len(fits) + len(waiting)))
     if selection.k == LARGEST_EXTENDED_K and ks is None:
         warn(

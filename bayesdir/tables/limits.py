@@ -33,6 +33,12 @@ def check_k(k: int, n_parts: int = 1) -> None:
     _at_most(int(k) * n_parts, MAX_CELLS, "parameters", "Choose a smaller k, or merge rare parts.")
 
 
+def check_working(n_numbers: int) -> None:
+    """Refuse a fit that would work on this many numbers at once, beside its table."""
+    remedy = "Choose a smaller k or fewer starts, merge rare parts, or fit a sample of the rows."
+    _at_most(n_numbers, MAX_CELLS, "working numbers", remedy)
+
+
 def check_draws(draws: int, chains: int = 1, values_per_draw: int = 1) -> None:
     """Refuse a run whose draws, each of `values_per_draw` numbers, would be too many to keep."""
     _positive_whole(draws, "draws")
