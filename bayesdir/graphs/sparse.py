@@ -25,6 +25,7 @@ def sparse_logp(components: ComponentGraph, counts: sparse.csr_array) -> Any:
 def over_cells(by_cell: Callable[..., Any], counts: sparse.csr_array, *parameters: Any) -> Any:
     """Add up the terms that `ComponentGraph.by_cell` describes."""
     cells, totals = counts.tocoo(), counts.sum(axis=1)[:, None]
-    of_cells, of_rows = by_cell(cells.col, cells.data[:, None], totals, *parameters)
-    sums = pt.zeros((len(totals), of_cells.shape[1]))[cells.row].inc(of_cells)
+    rows, parts = map(pt.constant, cells.coords)
+    of_cells, of_rows = by_cell(parts, cells.data[:, None], totals, *parameters)
+    sums = pt.zeros((len(totals), of_cells.shape[1]))[rows].inc(of_cells)
     return sums + of_rows + log_multinomial_coefficients(counts)[:, None]

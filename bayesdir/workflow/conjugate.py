@@ -82,7 +82,7 @@ def check_conjugate(
     }
     names = [post.parts[part] for part in parts]
     tables = {
-        name: moment_z_scores(draws[..., : len(parts)], mean[parts], cov, names)
+        name: moment_z_scores(draws[..., : len(parts)], mean[parts], cov, names, post.idata is None)
         for name, (draws, mean, cov) in sampled.items()
     }
     return MomentCheck(pd.concat(tables, names=["distribution"]), tuple(post.failures()))

@@ -55,7 +55,7 @@ def mean_z_scores(
 
 
 def moment_z_scores(
-    draws: Floats | Ints, mean: Floats, cov: Floats, names: Sequence[str]
+    draws: Floats | Ints, mean: Floats, cov: Floats, names: Sequence[str], independent: bool = False
 ) -> pd.DataFrame:
     """Compare each mean, variance and covariance of `draws` (chains, draws, columns).
 
@@ -71,7 +71,7 @@ def moment_z_scores(
     values, variance = np.asarray(draws, dtype=np.float64), np.diag(cov)
     count = values.shape[0] * values.shape[1]
     centred = (values - values.mean(axis=(0, 1))) * np.sqrt(count / (count - 1))
-    means = mean_z_scores(values, mean, variance)
+    means = mean_z_scores(values, mean, variance, independent)
     constant = np.ptp(values, axis=(0, 1)) == 0
     # A count may never occur, but a continuous value that never moves is a stuck chain.
     means.loc[constant & (variance > 0) & (values[0, 0] % 1 != 0), "ess"] = 1.0
@@ -81,7 +81,8 @@ def moment_z_scores(
 
     def second_moments(left: Any, right: Any) -> pd.DataFrame:
         products = centred[..., left] * centred[..., right]
-        table = mean_z_scores(products, cov[left, right], variance[left] * variance[right])
+        least = variance[left] * variance[right]
+        table = mean_z_scores(products, cov[left, right], least, independent)
         table.loc[rare[left] | rare[right], "z"] = np.nan
         return table
 
