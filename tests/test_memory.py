@@ -174,3 +174,12 @@ def test_the_limit_on_cells_also_bounds_what_a_fit_works_on(work, table, monkeyp
 def test_the_default_search_of_a_wide_table_stops_two_past_the_best():
     selection = bd.select_k(counts(20, 1100, 2000, 1e9), family="multinomial", folds=None)
     assert (selection.k, max(selection.fits)) == (2, 4)
+
+
+@pytest.mark.parametrize("family", ["dirichlet_multinomial", "dirichlet_tree_multinomial"])
+def test_rows_of_any_total_keep_their_exact_log_mass(family):
+    table = counts(40, 4, 2 ** np.arange(2, 42))
+    fit = bd.Mixture(1, family).fit_em(table)
+    law = fit.family.components if "tree" in family else lambda theta: bd.Dirichlet(np.exp(theta))
+    exact = law(fit.mixtures[0, :, 1:]).log_evidence(table)
+    assert_allclose(fit.score_samples(), exact, atol=1e-6)

@@ -57,7 +57,7 @@ class DirichletMultinomialFamily(AlphaFamily):
             np.empty((0, len(weights))),
             weights,
             marks,
-            likelihood.log_multinomial_coefficients(values),
+            likelihood.log_multinomial_coefficients(values, below=likelihood.HUGE),
             likelihood.Pairs.from_keys(keys, self.splits),
         )
 

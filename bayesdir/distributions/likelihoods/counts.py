@@ -23,13 +23,16 @@ from bayesdir.special.increments import (
     log_gamma_increment,
     scaled_trigamma_decrement,
 )
-from bayesdir.special.jit import vector_kernel
+from bayesdir.special.jit import kernel, vector_kernel
 from bayesdir.special.newton import Derivatives, ascend
 from bayesdir.tables import wording
 from bayesdir.tables.checks import stored
 from bayesdir.trees.tree import Tree
 
 _COUNT_BITS = 42  # a key is the part, then the count: totals to 4e12, two million parts
+# From here on ln (alpha)_count is so large that its rounding would stop a climb. Such a pair's
+# term is divided by count!, which the multinomial coefficient then leaves out.
+HUGE = 2.0**24
 _MOST_BLOCKS = 64  # each lists its own pairs, so a wide table must not be cut too fine
 
 
@@ -68,7 +71,7 @@ def _cell_keys(counts: Floats | sparse.csr_array, tree: Tree) -> tuple[Ints, Int
 
 
 def check_totals(totals: Floats) -> None:
-    """Refuse totals that fit no key, and whose log-gammas are rounded by a hundredth or more."""
+    """Refuse totals that fit no key."""
     if (largest := totals.max(initial=0)) >= 2**_COUNT_BITS:
         raise DataError(
             f"A row's counts sum to {largest:.3g}, and the limit is {2**_COUNT_BITS:.3g}. So many "
@@ -99,14 +102,19 @@ def indicators(
     return sparse.csr_array((np.ones(len(columns), np.uint8), columns, starts), shape), keys
 
 
-def log_multinomial_coefficients(counts: Floats | sparse.csr_array) -> Floats:
-    """Return ln(N! / prod z_l!) for each row."""
+def log_multinomial_coefficients(
+    counts: Floats | sparse.csr_array, below: float = np.inf
+) -> Floats:
+    """Return ln(N! / prod z_l!) for each row, from the factorials of counts `below` a bound."""
+
+    def log_factorials(amounts: Floats) -> Floats:
+        return gammaln(amounts * (amounts < below) + 1, out=amounts)
+
     out, ones = np.empty(counts.shape[0]), np.ones(counts.shape[1])
     for rows in row_blocks(counts):
         block = counts[rows].astype(float)
-        out[rows] = gammaln(block @ ones + 1)
-        cells = stored(block)
-        gammaln(cells + 1, out=cells)
+        out[rows] = log_factorials(block @ ones)
+        log_factorials(stored(block))
         out[rows] -= block @ ones
     return out
 
@@ -140,6 +148,26 @@ def _collect(terms: Floats, starts: Ints, sums: Floats) -> None:
         sums[part] = total
 
 
+@kernel
+def _term(alpha: float, count: float) -> float:
+    if count < HUGE:
+        return log_gamma_increment(alpha, count)
+    return log_gamma_increment(count + 1, alpha - 1) - math.lgamma(alpha)
+
+
+@vector_kernel
+def _add_terms(alpha: Floats, counts: Floats, sign: float, out: Floats) -> None:
+    huge = 0
+    for pair in range(len(counts)):
+        huge += counts[pair] >= HUGE
+    if huge:
+        for pair in range(len(counts)):
+            out[pair] += sign * _term(alpha[pair], counts[pair])
+    else:  # a loop with no branch uses SIMD
+        for pair in range(len(counts)):
+            out[pair] += sign * log_gamma_increment(alpha[pair], counts[pair])
+
+
 @vector_kernel
 def coefficients(
     log_alpha: Floats, starts: Ints, counts: Floats, nodes: Ints, edges: Ints
@@ -147,18 +175,14 @@ def coefficients(
     """Return zero, then what each pair adds to the log mass of a row that has it."""
     out, branches = np.zeros((len(log_alpha), 1 + len(counts))), log_alpha.shape[1]
     alpha = np.ones(len(counts))
-    root, below = np.uint64(starts[nodes[branches]]), np.uint64(starts[nodes[branches] + 1])
-    end = np.uint64(len(counts))
+    root, below = starts[nodes[branches]], starts[nodes[branches] + 1]
     for b in range(len(log_alpha)):
         shapes, terms = _with_precisions(log_alpha[b], edges), out[b, 1:]
         _spread(shapes, starts, nodes[:branches], alpha)
-        for pair in range(root):
-            terms[pair] = log_gamma_increment(alpha[pair], counts[pair])
-        for pair in range(below, end):
-            terms[pair] = log_gamma_increment(alpha[pair], counts[pair])
+        _add_terms(alpha[:root], counts[:root], 1.0, terms[:root])
+        _add_terms(alpha[below:], counts[below:], 1.0, terms[below:])
         _spread(shapes[branches:], starts, nodes[branches:], alpha)
-        for pair in range(root, end):
-            terms[pair] -= log_gamma_increment(alpha[pair], counts[pair])
+        _add_terms(alpha[root:], counts[root:], -1.0, terms[root:])
     return out
 
 
@@ -178,7 +202,9 @@ def evaluate(
     room, columns = 2 * len(counts) + 1, np.arange(len(nodes))
     alpha, count, weight, terms = np.empty(room), np.empty(room), np.empty(room), np.empty(room)
     sums, bends = np.empty(len(nodes)), np.zeros(len(nodes))
-    bounds = np.zeros(len(nodes) + 1, np.int64)
+    bounds, huge = np.zeros(len(nodes) + 1, np.int64), 0
+    for pair in range(len(counts)):
+        huge += counts[pair] >= HUGE
     for b in range(batch):
         kept, shapes = np.uint64(0), _with_precisions(log_alpha[b], edges)
         for at, node in enumerate(nodes):
@@ -192,6 +218,11 @@ def evaluate(
             term = weight[pair] * log_gamma_increment(alpha[pair], count[pair])
             total += term if pair < first_total else -term
             terms[pair] = weight[pair] * digamma_increment(alpha[pair], count[pair])
+        if huge:
+            total = 0.0
+            for pair in range(kept):
+                term = weight[pair] * _term(alpha[pair], count[pair])
+                total += term if pair < first_total else -term
         value[b] = total
         _collect(terms, bounds, sums)
         if curved:
@@ -262,4 +293,7 @@ def maximum_likelihood(
         1e-16 * weights.sum(),
         LOG_ALPHA_BOUNDS,
     )
-    return log_alpha, derivatives(log_alpha, pairs, occurrences)
+    best = derivatives(log_alpha, pairs, occurrences)
+    factorials = gammaln(pairs.counts * (pairs.counts >= HUGE) + 1)
+    divisors = part_sums(pairs, occurrences[:, 1:] * factorials)
+    return log_alpha, best._replace(value=best.value + divisors[:, :-1].sum() - divisors[:, -1])
