@@ -182,7 +182,7 @@ def _check(fit: Any, rng: np.random.Generator, replicates: int, predictive: Any)
     values, totals = fit.observed()[rows], fit.totals[rows]
     divisor = totals[:, None] if counts else np.ones((len(rows), 1))
     sizes = 1 / divisor[:, 0] @ abs(values)
-    parts = largest(sizes, min(max(np.count_nonzero(sizes), 1), MOST_PARTS))
+    parts = largest(sizes, int(np.clip(np.count_nonzero(sizes), 1, MOST_PARTS)))
 
     drawn = [
         (_statistics(table / divisor), _flatten(*exact))
