@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import bayesdir as bd
-from bayesdir.selection.search import CRITERIA, DEFAULT_CRITERION, label
+from bayesdir.selection.result import CRITERIA, DEFAULT_CRITERION, label
 from benchmarks.tables import markdown
 from benchmarks.workloads import histogram_sample, mix, sparse_counts
 
@@ -22,6 +22,7 @@ def counts(n, d, k, spread, seed):
 
 
 MIXES = [(40, 3, 1), (40, 3, 2), (60, 6, 3), (300, 3, 3), (300, 20, 4), (3000, 4, 4)]
+FAMILY = {"proportions": "dirichlet", "counts": "dirichlet_multinomial"}
 # kind -> scenario -> (a function of the seed that draws the table, the true k)
 SCENARIOS = {
     "proportions": {
@@ -49,7 +50,7 @@ def errors(kind, scenario, seed):
     draw, k = SCENARIOS[kind][scenario]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bd.FitWarning)
-        choices = bd.select_k(draw(seed), range(1, k + 3), seed=seed).choices
+        choices = bd.select_k(draw(seed), range(1, k + 3), FAMILY[kind], seed).choices
     return {name: choices[name] - k for name in CRITERIA}
 
 

@@ -49,6 +49,10 @@ def search(
     if k == 1:
         state = objective.maximize(rows.accumulate(np.ones((1, len(rows))))[None])[0]
         return Search([polish(objective, state)], 1, 1)
+    if rows.stand_in is not rows:
+        found = search(objective.on(rows.stand_in), values, k, rng, starts)
+        close = finalists(found.optima, rows.unit, SAMPLING_ERROR)
+        return replace(found, optima=ranked([polish(objective, run.state) for run in close]))
 
     size = max(_FIRST_ROWS, _ROWS_PER_COMPONENT * k)
     stage = _Stage.of(objective, values, size, rng)

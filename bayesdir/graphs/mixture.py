@@ -1,6 +1,7 @@
 """A finite or stick-breaking mixture as an ordinary PyMC model."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,17 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import sparse
 
-import bayesdir.graphs.tree_components  # noqa: F401  (registers the tree families)
+import bayesdir.graphs.logistic_normal
+import bayesdir.graphs.tree_components  # noqa: F401  (these register their families)
 from bayesdir.arrays import Floats
 from bayesdir.em.objective import join
 from bayesdir.families import Family
 from bayesdir.families.cells import Points
 from bayesdir.graphs.alphas import Point
-from bayesdir.graphs.components import ComponentGraph, component_graph
+from bayesdir.graphs.components import HIDDEN, ComponentGraph, component_graph
 from bayesdir.graphs.sparse import sparse_logp
 from bayesdir.graphs.weights import WeightGraph, weight_graph
-from bayesdir.mcmc.state import Weights
+from bayesdir.mcmc.state import State, Target, Weights
 from bayesdir.tables import Table
 
 
@@ -44,6 +46,12 @@ class MixtureGraph:
         """Return PyMC's transformed values for one state."""
         return self.components.to_point(theta) | self.shares.to_point(log_weights, concentration)
 
+    @staticmethod
+    def hidden(target: Target, state: State) -> Point:
+        """Return the rows' own variable, in a model that has one."""
+        rows: Any = target.rows
+        return {} if rows.tractable else {HIDDEN: rows.hidden_in(state.allocation.likelihood.rows)}
+
     def from_point(self, point: Point) -> tuple[Floats, Floats]:
         """Return the mixture and the concentration. The values may have leading axes."""
         theta, (log_weights, c) = self.components.from_point(point), self.shares.from_point(point)
@@ -56,8 +64,9 @@ def mixture_model(family: Family, weights: Weights, table: Table, keep_sparse: b
     Rounded rows are summed over the points of their cells too, and those are constants.
     PyMC observes only dense arrays, so with `keep_sparse` a sparse table's "x" is a potential.
     """
-    if keep_sparse and sparse.issparse(table.values):
-        return _sparse_model(family, weights, table)
+    keep_sparse &= sparse.issparse(table.values)
+    if keep_sparse and (model := _sparse_model(family, weights, table)) is not None:
+        return model
     values = family.seen(replace(table, values=table.dense()))
     points = family.recording.points(table)
     totals = values.sum(axis=1).astype(np.int64) if table.kind == "counts" else None
@@ -79,19 +88,23 @@ def mixture_model(family: Family, weights: Weights, table: Table, keep_sparse: b
             "(" + ",".join(["k", *(f"p{index}_{axis}" for axis in range(1, each.ndim))]) + ")"
             for index, each in enumerate(components.parameters)
         ]
-        pm.CustomDist(
-            "x",
-            shares.log_weights,
-            *components.parameters,
-            logp=logp,
-            dist=draw,
-            signature=f"(k),{','.join(axes)}->(d)",
-            observed=values if totals is None else values.astype(np.int64),
-            dims=("row", "part"),
+        mixture = partial(
+            pm.CustomDist, logp=logp, dist=draw, signature=f"(k),{','.join(axes)}->(d)"
         )
+        parameters = shares.log_weights, *components.parameters
+        observed = values if totals is None else values.astype(np.int64)
+        if components.observe is None:
+            mixture("x", *parameters, observed=observed, dims=("row", "part"))
+        else:
+            hidden = mixture(HIDDEN, *parameters, dims=("row", "contrast"), support_point=_origin)
+            components.observe(totals, hidden, observed=observed, dims=("row", "part"))
     built = family, weights, table, components, shares
     model._mixture_graph = MixtureGraph(*built, _fingerprint(model))
     return model
+
+
+def _origin(variable: Any, *_: Any) -> Any:
+    return pt.zeros(variable.shape)
 
 
 def _over_cells(density: Any, points: Points) -> Any:
@@ -107,6 +120,8 @@ def _over_cells(density: Any, points: Points) -> Any:
 def _sparse_model(family: Family, weights: Weights, table: Table) -> Any:
     with pm.Model(coords={"component": range(weights.k), **family.coords()}) as model:
         shares, components = weight_graph(weights), component_graph(family)
+        if components.observe is not None:  # the hidden rows are dense in any case
+            return None
         by_component = sparse_logp(components, table.values)
         pm.Potential("x", pt.logsumexp(by_component + shares.log_weights, axis=-1))
     built = family, weights, table, components, shares

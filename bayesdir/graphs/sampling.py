@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from bayesdir.families import Family
 from bayesdir.graphs.alphas import Point, from_simplex_values, from_zero_sum_values
+from bayesdir.graphs.components import HIDDEN
 from bayesdir.graphs.mixture import MixtureGraph, mixture_model
 from bayesdir.graphs.step import MixtureStep
 from bayesdir.mcmc.chain import Chain
@@ -107,6 +108,8 @@ def _with_step(
             raise KeyboardInterrupt
         if not draw.tuning:
             for name, value in (draw.point | draw.stats[0]).items():
+                if name == HIDDEN:
+                    continue
                 if name not in records:
                     records[name] = np.empty((*shape, *np.shape(value)), np.result_type(value))
                 records[name][draw.chain, draw.draw_idx - tune] = value
@@ -146,6 +149,7 @@ def _with_nuts(
     def launch(index: int, chain_rng: np.random.Generator) -> Any:
         state = Chain(target, step.starts, index, TUNE, chain_rng).warmed_up()
         point = graph.to_point(state.log_weights, state.theta, state.concentration)
+        point |= graph.hidden(target, state)
         start = np.concatenate([point[name].ravel() for name in names])
         return nutpie.sample(
             replace(compiled, initial_point_func=lambda _seed: start.copy()),
@@ -174,7 +178,13 @@ def _with_nuts(
     def stacked(group: str, name: str) -> Any:
         return np.concatenate([trace[group][name].values[:, :length] for trace in traces])
 
-    values = {name: stacked("unconstrained_posterior", name) for name in names}
+    # nutpie files a variable that has no transform under the posterior.
+    plain = set(traces[0]["posterior"].data_vars)
+    values = {
+        n: stacked("posterior" if n in plain else "unconstrained_posterior", n)
+        for n in names
+        if n != HIDDEN
+    }
     statistics = drawn_statistics(target, graph.from_point(values)[0], rng)
     return values, statistics | {"diverging": stacked("sample_stats", "diverging")}
 
@@ -188,7 +198,7 @@ def _free_variables(model: Any, values: Point) -> FreeVariables:
         "zerosum": from_zero_sum_values,
     }
     free = {}
-    for rv in model.free_RVs:
+    for rv in (each for each in model.free_RVs if each.name != HIDDEN):
         value, transform = values[model.rvs_to_values[rv].name], model.rvs_to_transforms[rv]
         axes = {dim: list(model.coords[dim]) for dim in model.named_vars_to_dims.get(rv.name, ())}
         free[rv.name] = axes, value if transform is None else inverses[transform.name](value)

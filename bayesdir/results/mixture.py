@@ -20,6 +20,7 @@ from bayesdir.families.base import Parameters
 from bayesdir.mcmc.labels import pick
 from bayesdir.results import description, sections
 from bayesdir.results.replicas import replicas
+from bayesdir.results.structure import Structure, structure
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits, match
 from bayesdir.tables.table import numbered
@@ -88,6 +89,15 @@ class MixtureFit(Fit):
     def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:
         return predictive_check(self, seed, replicates, predictive)
 
+    def structure(self, seed: Seed = 0) -> Structure:
+        """Say which components are separate groups, how stable they are, and what marks them.
+
+        >>> import bayesdir as bd
+        >>> bd.Mixture(2).fit_em(bd.datasets.load("old_faithful")).structure().verdict
+        '2 separate groups: each component is a mode of its own.'
+        """
+        return structure(self, generator(seed))
+
     @property
     def alpha(self) -> Floats:
         """The alphas, (k, parts) or for a tree (k, branches), where the family has them."""
@@ -141,6 +151,13 @@ class MixtureFit(Fit):
 
     def score_samples(self, new: Any = None) -> Any:
         return self._by_row(new, self._log_density, "log_density")
+
+    def score_with_error(self, table: Table) -> tuple[Floats, float]:
+        """Where rows hide their log-ratios, each density is itself an estimate."""
+        rows = self.prepare(table)
+        return self._log_density(rows), float(
+            np.sqrt(rows.density_variance(self.mixtures[0]).sum())
+        )
 
     def sample(self, n: int, seed: Seed = 0, total: ArrayLike | None = None) -> Any:
         """Draw n new rows, as a DataFrame if the fitted columns had names.
