@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesdir.arrays import Bools, Floats
+from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.distributions.dirichlet import Dirichlet, DirichletMultinomial
 from bayesdir.distributions.likelihoods import counts as likelihood
 from bayesdir.families.alpha_priors import LogisticNormalPrior
@@ -12,6 +12,7 @@ from bayesdir.families.alphas import AlphaFamily
 from bayesdir.families.base import Values
 from bayesdir.families.rows import Rows
 from bayesdir.special.newton import Derivatives
+from bayesdir.special.sums import with_rest
 from bayesdir.tables import Table
 from bayesdir.trees.tree import Tree
 
@@ -48,16 +49,15 @@ class DirichletMultinomialFamily(AlphaFamily):
         return LogisticNormalPrior.around(mean_shares(table))
 
     def keys(self, values: Values) -> Any:
-        return likelihood.distinct_keys(likelihood.cell_keys(values, self.splits))
+        return likelihood.indicators(values, self.splits)[1]
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
-        cells = likelihood.cell_keys(values, self.splits)
-        keys = likelihood.distinct_keys(cells) if keys is None else keys
+        marks, keys = likelihood.indicators(values, self.splits, keys)
         return Rows(
             np.empty((0, len(weights))),
             weights,
-            likelihood.indicators(cells, keys),
-            likelihood.log_multinomial_coefficients(values),
+            marks,
+            likelihood.log_multinomial_coefficients(values, below=likelihood.HUGE),
             likelihood.Pairs.from_keys(keys, self.splits),
         )
 
@@ -90,10 +90,17 @@ class DirichletMultinomialFamily(AlphaFamily):
     def relevance(self, theta: Floats) -> Floats:
         return np.exp(np.minimum(theta, 0) / 2)
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
+    def moments(
+        self, theta: Floats, total: float, parts: Ints | None = None
+    ) -> tuple[Floats, Floats]:
         shares = Dirichlet(np.exp(theta))
         inflation = 1 + np.exp(self.log_precision(theta)) / total
-        return shares.mean(), shares.cov() * inflation[:, None, None]
+        mean = shares.mean() if parts is None else shares.mean()[:, parts]
+        return mean, shares.cov(parts) * inflation[:, None, None]
 
-    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
-        return DirichletMultinomial(np.exp(theta)).sample(totals, seed=rng).astype(float)
+    def sample(
+        self, theta: Floats, totals: Floats, rng: np.random.Generator, parts: Ints | None = None
+    ) -> Floats:
+        alpha = np.exp(theta) if parts is None else with_rest(np.exp(theta), parts)
+        counts = DirichletMultinomial(alpha).sample(totals, seed=rng).astype(float)
+        return counts if parts is None else counts[:, : len(parts)]

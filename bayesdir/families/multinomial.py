@@ -6,14 +6,15 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from bayesdir.arrays import Bools, Floats
+from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.distributions.dirichlet import Dirichlet
-from bayesdir.distributions.likelihoods.counts import log_multinomial_coefficients
+from bayesdir.distributions.likelihoods.counts import check_totals, log_multinomial_coefficients
 from bayesdir.families.alpha_priors import brief, broadcast
 from bayesdir.families.base import Parameters, Values
 from bayesdir.families.conjugate import ConjugateFamily
 from bayesdir.families.dirichlet_multinomial import mean_shares
 from bayesdir.families.rows import Rows
+from bayesdir.special.sums import with_rest
 from bayesdir.tables import Table
 
 
@@ -38,6 +39,7 @@ class MultinomialFamily(ConjugateFamily):
         return [f"probabilities ~ Dirichlet({brief(self._pseudo)})"]
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
+        check_totals(values @ np.ones(values.shape[1]))
         base = log_multinomial_coefficients(values)
         if sparse.issparse(values):
             return Rows(np.empty((0, len(weights))), weights, values, base)
@@ -105,12 +107,18 @@ class MultinomialFamily(ConjugateFamily):
     def profile(self, theta: Floats) -> Floats:
         return np.exp(self._log_probabilities(theta))
 
-    def moments(self, theta: Floats, total: float) -> tuple[Floats, Floats]:
-        p = self.profile(theta)
+    def moments(
+        self, theta: Floats, total: float, parts: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        p = self.profile(theta)[:, slice(None) if parts is None else parts]
         return p, p[:, :, None] * (np.eye(p.shape[1]) - p[:, None]) / total
 
-    def sample(self, theta: Floats, totals: Floats, rng: np.random.Generator) -> Floats:
-        return rng.multinomial(totals.astype(np.int64), self.profile(theta)).astype(float)
+    def sample(
+        self, theta: Floats, totals: Floats, rng: np.random.Generator, parts: Ints | None = None
+    ) -> Floats:
+        p = self.profile(theta) if parts is None else with_rest(self.profile(theta), parts)
+        counts = rng.multinomial(totals.astype(np.int64), p).astype(float)
+        return counts if parts is None else counts[:, : len(parts)]
 
 
 def _log_beta(alpha: Floats) -> Floats:

@@ -17,6 +17,7 @@ from bayesdir.arrays import Floats, Ints
 from bayesdir.special import simd
 from bayesdir.special.blocks import map_blocks
 from bayesdir.special.jit import vector_kernel
+from bayesdir.tables import limits
 
 BLOCK = 256  # rows whose log densities stay in the first-level cache
 ROWS_PER_TASK = 2**16
@@ -71,7 +72,7 @@ class Rows:
         """The features as the compiled pass takes them."""
         if self.marks is None:
             return self.dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0)
-        columns = self.marks.indices.astype(np.uint32) + np.uint32(1 + len(self.dense))
+        columns = self.marks.indices.astype(np.int32, copy=False).view(np.uint32)
         return self.dense, self.marks.indptr.astype(np.uint64), columns, self.marks.data
 
     @cached_property
@@ -132,6 +133,7 @@ class Rows:
         """Return the log densities (n,) and memberships (k, n) under one mixture (k, width)."""
         coefficients[:, 0] += log_weights
         first, last = (0, len(self)) if rows is None else (rows.start, rows.stop)
+        limits.check_working(len(coefficients) * (last - first))
         density, memberships = np.empty(last - first), np.empty((len(coefficients), last - first))
         arguments = (coefficients, *self.features, density, memberships, first)
         _map_rows(_posterior, arguments, last - first)
@@ -182,10 +184,11 @@ def fill(
             for i in range(count):
                 block[j, i] += a * dense[rest, first + i]
         if len(starts):
+            marked = coefficients[j, 1 + len(dense) :]
             for i in range(count):
                 total = 0.0
                 for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
-                    total += values[cell] * coefficients[j, columns[cell]]
+                    total += values[cell] * marked[columns[cell]]
                 block[j, i] += total
 
 
@@ -234,11 +237,12 @@ def add(
                 a += block[j, i] * dense[rest, first + i]
             statistics[j, rest + 1] += a
         if len(starts):
+            marked = statistics[j, 1 + len(dense) :]
             for i in range(count):
                 share = block[j, i]
                 if share > 1e-30:
                     for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
-                        statistics[j, columns[cell]] += share * values[cell]
+                        marked[columns[cell]] += share * values[cell]
 
 
 # Row numbers are unsigned below: numba checks signed indices for wrap-around, which stops SIMD.
@@ -317,5 +321,5 @@ def _tally(
             statistics[j, f + 1] += weight * dense[f, row]
         if len(starts):
             for cell in range(starts[row], starts[row + 1]):
-                statistics[j, columns[cell]] += weight * values[cell]
+                statistics[j, np.uint64(1 + len(dense)) + columns[cell]] += weight * values[cell]
     return statistics

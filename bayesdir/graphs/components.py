@@ -29,6 +29,8 @@ class ComponentGraph(NamedTuple):
     (rows, components), and `draw(totals, *parameters)` takes one component's parameters for each
     row. `to_point` and `from_point` map theta, (..., components, size), to PyMC's values and back.
     With `observe(totals, rows, observed=, dims=)`, those rows are hidden, and it adds the data.
+    For sparse counts, `by_cell(parts, counts, totals, *parameters)` may give `logp` less the
+    multinomial coefficient: a term for each non-zero cell, and one for each row.
     """
 
     parameters: list[Any]
@@ -37,6 +39,7 @@ class ComponentGraph(NamedTuple):
     to_point: Callable[[Floats], Point]
     from_point: Callable[[Point], Floats]
     observe: Callable[..., None] | None = None
+    by_cell: Callable[..., tuple[Any, Any]] | None = None
 
 
 @singledispatch
@@ -133,6 +136,13 @@ def with_presence(
     )
 
 
+def compound_cells(parts: Any, counts: Any, totals: Any, alpha: Any) -> tuple[Any, Any]:
+    """The Dirichlet-multinomial's `by_cell`."""
+    own, precision = alpha.T[parts], alpha.sum(axis=-1)
+    cells = pt.gammaln(own + counts) - pt.gammaln(own)
+    return cells, pt.gammaln(precision) - pt.gammaln(precision + totals)
+
+
 @component_graph.register
 def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph:
     alpha, to_point, from_point = alpha_graph(family.prior, "alpha", BY_PART)
@@ -144,7 +154,7 @@ def _dirichlet_multinomial(family: DirichletMultinomialFamily) -> ComponentGraph
     def draw(totals: Any, alpha: Any) -> Any:
         return pm.Multinomial.dist(totals, _dirichlet_draws(totals, alpha))
 
-    return ComponentGraph([alpha], logp, draw, to_point, from_point)
+    return ComponentGraph([alpha], logp, draw, to_point, from_point, by_cell=compound_cells)
 
 
 @component_graph.register
@@ -156,6 +166,7 @@ def _multinomial(family: MultinomialFamily) -> ComponentGraph:
         pm.Multinomial.dist,
         lambda theta: {"probabilities_simplex__": theta},
         lambda point: point["probabilities_simplex__"],
+        by_cell=lambda parts, counts, _totals, p: (counts * pt.log(p).T[parts], 0),
     )
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from bayesdir.arrays import Floats, Ints, Seed
+from bayesdir.arrays import Floats, Ints, Seed, dense
 from bayesdir.errors import DataError
 from bayesdir.seeds import generator
+from bayesdir.special.sums import largest
 from bayesdir.tables.wording import shortened
 from bayesdir.workflow.display import Displayed
 from bayesdir.workflow.findings import Grid, Judgement, Plot, Reported, Sections
@@ -180,12 +180,9 @@ def _check(fit: Any, rng: np.random.Generator, replicates: int, predictive: Any)
     counts = fit.table.kind == "counts"
     rows = _rows_to_check(fit, rng)
     values, totals = fit.observed()[rows], fit.totals[rows]
-    values = values.toarray() if sparse.issparse(values) else values
-    divisor = totals[:, None] if counts else 1.0
-    sizes = np.abs(values / divisor).mean(axis=0)
-    parts = np.sort(
-        np.argsort(-sizes, kind="stable")[: np.clip(np.count_nonzero(sizes), 1, MOST_PARTS)]
-    )
+    divisor = totals[:, None] if counts else np.ones((len(rows), 1))
+    sizes = 1 / divisor[:, 0] @ abs(values)
+    parts = largest(sizes, int(np.clip(np.count_nonzero(sizes), 1, MOST_PARTS)))
 
     drawn = [
         (_statistics(table / divisor), _flatten(*exact))
@@ -197,7 +194,7 @@ def _check(fit: Any, rng: np.random.Generator, replicates: int, predictive: Any)
     paired = replicated - exact + exact.mean(axis=0)
     errors = mean_z_scores(paired[None], exact.mean(axis=0), independent=True)
     moments = MomentCheck(errors.set_axis(index))
-    observed = _statistics((values / divisor)[:, parts])
+    observed = _statistics(dense(values[:, parts]) / divisor)
     scope = f"{len(replicated)} replicates of {len(rows):,} rows"
     scope += f", on the {len(parts)} largest parts." if len(parts) < len(fit.parts) else "."
     return PredictiveCheck(moments, _judge(observed, replicated, index), scope)

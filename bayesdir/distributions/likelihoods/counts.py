@@ -16,16 +16,24 @@ from scipy.special import gammaln
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.distributions.likelihoods import LOG_ALPHA_BOUNDS
+from bayesdir.errors import DataError
+from bayesdir.special.blocks import row_blocks
 from bayesdir.special.increments import (
     digamma_increment,
     log_gamma_increment,
     scaled_trigamma_decrement,
 )
-from bayesdir.special.jit import vector_kernel
+from bayesdir.special.jit import kernel, vector_kernel
 from bayesdir.special.newton import Derivatives, ascend
+from bayesdir.tables import wording
+from bayesdir.tables.checks import stored
 from bayesdir.trees.tree import Tree
 
 _COUNT_BITS = 42  # a key is the part, then the count: totals to 4e12, two million parts
+# From here on ln (alpha)_count is so large that its rounding would stop a climb. Such a pair's
+# term is divided by count!, which the multinomial coefficient then leaves out.
+HUGE = 2.0**24
+_MOST_BLOCKS = 64  # each lists its own pairs, so a wide table must not be cut too fine
 
 
 class Pairs(NamedTuple):
@@ -48,34 +56,67 @@ class Pairs(NamedTuple):
         return cls(starts, (keys & (2**_COUNT_BITS - 1)).astype(np.float64), nodes, tree.starts)
 
 
-def cell_keys(counts: Floats | sparse.csr_array, tree: Tree) -> sparse.csr_array:
-    """Return the key of each node's non-zero count, in a sparse (rows, nodes) matrix."""
-    cells = tree.sparse_totals(counts) if sparse.issparse(counts) else tree.totals(counts)
-    cells = sparse.csr_array(cells)
-    cells.eliminate_zeros()
-    keys = (cells.indices.astype(np.int64) << _COUNT_BITS) + cells.data.astype(np.int64)
-    return sparse.csr_array((keys, cells.indices, cells.indptr), shape=cells.shape)
+def _cell_keys(counts: Floats | sparse.csr_array, tree: Tree) -> tuple[Ints, Ints]:
+    """Return the key of each node's non-zero count, row by row, and how many each row has."""
+    if sparse.issparse(counts):
+        cells = tree.sparse_totals(counts)
+        cells.eliminate_zeros()
+        amounts, nodes, lengths = cells.data, cells.indices, np.diff(cells.indptr)
+    else:
+        present = (totals := np.ascontiguousarray(tree.totals(counts))) > 0
+        amounts, lengths = totals[present], np.einsum("ij->i", present, dtype=np.int64)
+        nodes = np.tile(np.arange(totals.shape[1]), (len(totals), 1))[present]
+    check_totals(amounts)
+    return (nodes.astype(np.int64, copy=False) << _COUNT_BITS) + amounts.astype(np.int64), lengths
 
 
-def distinct_keys(cells: sparse.csr_array) -> Ints:
-    """Return the sorted, distinct keys of `cell_keys`."""
-    return np.sort(pd.unique(cells.data))
+def check_totals(totals: Floats) -> None:
+    """Refuse totals that fit no key."""
+    if (largest := totals.max(initial=0)) >= 2**_COUNT_BITS:
+        raise DataError(
+            f"A row's counts sum to {largest:.3g}, and the limit is {2**_COUNT_BITS:.3g}. So many "
+            f"counts fix their shares exactly: fit them as proportions, with {wording.CLOSE}."
+        )
 
 
-def indicators(cells: sparse.csr_array, keys: Ints) -> sparse.csr_array:
-    """Return the (rows, pairs) matrix that marks the pairs of each row."""
-    columns = pd.Index(keys).get_indexer(cells.data)
-    shape = (cells.shape[0], len(keys))
-    return sparse.csr_array((np.ones(len(columns)), columns, cells.indptr), shape=shape)
+def indicators(
+    counts: Floats | sparse.csr_array, tree: Tree, keys: Ints | None = None
+) -> tuple[sparse.csr_array, Ints]:
+    """Return the (rows, pairs) matrix that marks each row's pairs, and the pairs' sorted keys.
+
+    It takes five bytes a mark. `keys` may be given, if they include all that occur.
+    """
+    blocks, starts = [], np.zeros(counts.shape[0] + 1, np.int64)
+    for rows in row_blocks(counts, most=_MOST_BLOCKS):
+        cells, starts[1:][rows] = _cell_keys(counts[rows], tree)
+        codes, own = pd.factorize(cells, size_hint=1024)
+        blocks.append((codes.astype(np.min_scalar_type(len(own))), own))
+    if keys is None:
+        keys = np.unique(np.concatenate([own for _, own in blocks]))
+    kind, index = sparse.get_index_dtype(maxval=starts.sum()), pd.Index(keys)
+    starts, columns = starts.cumsum(dtype=kind), np.empty(starts.sum(), kind)
+    pieces = np.split(columns, np.cumsum([len(codes) for codes, _ in blocks]))
+    for (codes, own), piece in zip(blocks, pieces, strict=False):
+        piece[:] = index.get_indexer(own)[codes]
+    shape = (counts.shape[0], len(keys))
+    return sparse.csr_array((np.ones(len(columns), np.uint8), columns, starts), shape), keys
 
 
-def log_multinomial_coefficients(counts: Floats | sparse.csr_array) -> Floats:
-    """Return ln(N! / prod z_l!) for each row."""
-    table = sparse.csr_array(counts)
-    factorials = sparse.csr_array(
-        (gammaln(table.data + 1), table.indices, table.indptr), table.shape
-    )
-    return gammaln(table.sum(axis=1) + 1) - factorials.sum(axis=1)
+def log_multinomial_coefficients(
+    counts: Floats | sparse.csr_array, below: float = np.inf
+) -> Floats:
+    """Return ln(N! / prod z_l!) for each row, from the factorials of counts `below` a bound."""
+
+    def log_factorials(amounts: Floats) -> Floats:
+        return gammaln(amounts * (amounts < below) + 1, out=amounts)
+
+    out, ones = np.empty(counts.shape[0]), np.ones(counts.shape[1])
+    for rows in row_blocks(counts):
+        block = counts[rows].astype(float)
+        out[rows] = log_factorials(block @ ones)
+        log_factorials(stored(block))
+        out[rows] -= block @ ones
+    return out
 
 
 @vector_kernel
@@ -107,6 +148,26 @@ def _collect(terms: Floats, starts: Ints, sums: Floats) -> None:
         sums[part] = total
 
 
+@kernel
+def _term(alpha: float, count: float) -> float:
+    if count < HUGE:
+        return log_gamma_increment(alpha, count)
+    return log_gamma_increment(count + 1, alpha - 1) - math.lgamma(alpha)
+
+
+@vector_kernel
+def _add_terms(alpha: Floats, counts: Floats, sign: float, out: Floats) -> None:
+    huge = 0
+    for pair in range(len(counts)):
+        huge += counts[pair] >= HUGE
+    if huge:
+        for pair in range(len(counts)):
+            out[pair] += sign * _term(alpha[pair], counts[pair])
+    else:  # a loop with no branch uses SIMD
+        for pair in range(len(counts)):
+            out[pair] += sign * log_gamma_increment(alpha[pair], counts[pair])
+
+
 @vector_kernel
 def coefficients(
     log_alpha: Floats, starts: Ints, counts: Floats, nodes: Ints, edges: Ints
@@ -114,18 +175,14 @@ def coefficients(
     """Return zero, then what each pair adds to the log mass of a row that has it."""
     out, branches = np.zeros((len(log_alpha), 1 + len(counts))), log_alpha.shape[1]
     alpha = np.ones(len(counts))
-    root, below = np.uint64(starts[nodes[branches]]), np.uint64(starts[nodes[branches] + 1])
-    end = np.uint64(len(counts))
+    root, below = starts[nodes[branches]], starts[nodes[branches] + 1]
     for b in range(len(log_alpha)):
         shapes, terms = _with_precisions(log_alpha[b], edges), out[b, 1:]
         _spread(shapes, starts, nodes[:branches], alpha)
-        for pair in range(root):
-            terms[pair] = log_gamma_increment(alpha[pair], counts[pair])
-        for pair in range(below, end):
-            terms[pair] = log_gamma_increment(alpha[pair], counts[pair])
+        _add_terms(alpha[:root], counts[:root], 1.0, terms[:root])
+        _add_terms(alpha[below:], counts[below:], 1.0, terms[below:])
         _spread(shapes[branches:], starts, nodes[branches:], alpha)
-        for pair in range(root, end):
-            terms[pair] -= log_gamma_increment(alpha[pair], counts[pair])
+        _add_terms(alpha[root:], counts[root:], -1.0, terms[root:])
     return out
 
 
@@ -145,7 +202,9 @@ def evaluate(
     room, columns = 2 * len(counts) + 1, np.arange(len(nodes))
     alpha, count, weight, terms = np.empty(room), np.empty(room), np.empty(room), np.empty(room)
     sums, bends = np.empty(len(nodes)), np.zeros(len(nodes))
-    bounds = np.zeros(len(nodes) + 1, np.int64)
+    bounds, huge = np.zeros(len(nodes) + 1, np.int64), 0
+    for pair in range(len(counts)):
+        huge += counts[pair] >= HUGE
     for b in range(batch):
         kept, shapes = np.uint64(0), _with_precisions(log_alpha[b], edges)
         for at, node in enumerate(nodes):
@@ -159,6 +218,11 @@ def evaluate(
             term = weight[pair] * log_gamma_increment(alpha[pair], count[pair])
             total += term if pair < first_total else -term
             terms[pair] = weight[pair] * digamma_increment(alpha[pair], count[pair])
+        if huge:
+            total = 0.0
+            for pair in range(kept):
+                term = weight[pair] * _term(alpha[pair], count[pair])
+                total += term if pair < first_total else -term
         value[b] = total
         _collect(terms, bounds, sums)
         if curved:
@@ -219,14 +283,17 @@ def maximum_likelihood(
 
     Underdispersed counts end with a precision far above their totals.
     """
-    cells = cell_keys(counts, tree := Tree.flat(counts.shape[1]))
-    keys = distinct_keys(cells)
+    marks, keys = indicators(counts, tree := Tree.flat(counts.shape[1]))
     pairs = Pairs.from_keys(keys, tree)
-    occurrences = np.append(weights.sum(), weights @ indicators(cells, keys))[None]
+    by_block = (weights[rows] @ marks[rows] for rows in row_blocks(marks, most=_MOST_BLOCKS))
+    occurrences = np.append(weights.sum(), sum(by_block))[None]
     log_alpha = ascend(
         lambda point: damped(derivatives(point, pairs, occurrences)),
         rough_log_alpha(pairs, occurrences),
         1e-16 * weights.sum(),
         LOG_ALPHA_BOUNDS,
     )
-    return log_alpha, derivatives(log_alpha, pairs, occurrences)
+    best = derivatives(log_alpha, pairs, occurrences)
+    factorials = gammaln(pairs.counts * (pairs.counts >= HUGE) + 1)
+    divisors = part_sums(pairs, occurrences[:, 1:] * factorials)
+    return log_alpha, best._replace(value=best.value + divisors[:, :-1].sum() - divisors[:, -1])
