@@ -94,6 +94,9 @@ def read_cells(cells: pd.Series, decimal: str | None, numbers: Floats, readings:
     if isinstance(cells.dtype, pd.StringDtype) and decimal:  # these are converted all at once
         is_plain[:] = cells.str.fullmatch(f"[0-9]+(?:[{decimal}][0-9]+)?", na=False)
         numbers[is_plain] = cells[is_plain].str.replace(",", ".").astype("float64[pyarrow]")
+    elif cells.dtype == object:
+        is_plain[:] = [type(cell) is float and not math.isnan(cell) for cell in cells.to_numpy()]
+        numbers[is_plain] = cells[is_plain]
     codes, distinct = cells[~is_plain].astype(object).factorize(use_na_sentinel=False)
     read = np.array([_read_any(cell, decimal) for cell in distinct]).reshape(-1, 2)
     numbers[~is_plain], readings[~is_plain] = read[codes].T

@@ -66,6 +66,7 @@ def _choose(sheet: Sheet, places: Ints, is_included: Bools, options: Options) ->
         if any(name.startswith("Unnamed: ") for name in names[odd]):
             doubt += " If the names stand one column too far left, put an empty cell before them."
         doubt += f" The other columns are {wording.listed(names[chosen & ~odd]) or 'none'}."
+        doubt += f" For measurements use {wording.AS_REAL}." * ("negative" in doubts)
         raise options.question(doubt, names[odd].tolist())
     return chosen if chosen.any() else everything, "text, row counters or another unit"
 

@@ -44,7 +44,7 @@ def with_row_names(sheet: Sheet, options: Options, column: int | None = None) ->
     others = np.arange(len(sheet.names)) != column
     others[0] &= not (sheet.names[0] == "Unnamed: 0" and sheet.is_numeric[0])  # R's row numbers
     index = pd.Index(cells.array, name=None if name.startswith("Unnamed: ") else name)
-    note = f"Names were taken from column {wording.quoted(index.name or column + 1)}."
+    note = f"Names were taken from column {wording.quoted(name) if index.name else column + 1}."
     return sheet.take(columns=others).named(index, "index").noting(note)
 
 

@@ -95,11 +95,9 @@ def read_table(
     if close:
         return provenance.remembering(settled(table, "proportions", close=True), "proportions")
     # Questions of scale are left to the fit, whose family may answer them.
-    if kind == "real":
-        checks.check_finite(table)
-    elif kind == "counts":
+    if kind == "counts":
         checks.check_counts(table, checks.checked_sums(table))
-    elif not table.values.min() >= 0:
+    elif kind != "real" and not table.values.min() >= 0:
         checks.checked_sums(table)
     return provenance.remembering(table, kind, are_amounts)
 
