@@ -58,7 +58,7 @@ class Delivery:
         title = None if args.file == "-" else args.example or Path(args.file).name
         given = {"selection": found.selection, "command": args.command, "title": title}
         given |= {"comparison": found.comparison or False, "check": found.check or False}
-        given |= {"structure": found.structure or False}
+        given |= {"structure": found.structure or False, "colour": args.colour}
         with progress_bar("Writing the report"):
             self._write(args.out, lambda path: bd.report(path, *found.fits, **given))
 

@@ -102,6 +102,7 @@ def register(subparsers: Subparsers) -> None:
         ("--structure", "write each component's group, stability and marking parts as CSV"),
     ):
         outputs.add_argument(option, metavar="FILE", help=meaning)
+    outputs.add_argument("--colour", metavar="VARIABLE", help="colour the report's rows by this")
     add_json(outputs)
     add_reading_options(parser)
 
@@ -130,12 +131,17 @@ def run(args: argparse.Namespace) -> None:
         raise DataError("MCMC takes no weights. Add --method em, or repeat the rows.")
     if args.save_em and args.method == "mcmc":
         raise DataError("--method mcmc makes no EM fit for --save-em. Use --save.")
-    check_outputs(outputs, [args.file, args.tree])
+    if args.colour and not args.out:
+        raise DataError("--colour is for the report. Add --out FILE.")
+    check_outputs(outputs, [args.file, args.tree, args.metadata, args.taxonomy])
 
     from bayesdir.cli.analysis import analyse
     from bayesdir.cli.delivery import Delivery
+    from bayesdir.results.metadata import variable_named
 
     table, delivery = _read(args), Delivery(args)
+    if args.colour:
+        variable_named(table, args.colour)
     try:
         with args.steps.attempt():
             for found in analyse(table, args):

@@ -29,12 +29,12 @@ def register(subparsers: Subparsers) -> None:
     parser.add_argument("file", metavar="FILE", help=FILE_HELP)
     parser.add_argument("--out", metavar="FILE", help="write the CSV here, not to standard output")
     add_json(parser)
-    add_reading_options(parser, without=("columns",))
+    add_reading_options(parser, without=("columns", "groups", "min_prevalence"))
 
 
 def run(args: argparse.Namespace) -> None:
     """Print or write a line for each new row."""
-    check_outputs({"--out": args.out}, [args.fit, args.file])
+    check_outputs({"--out": args.out}, [args.fit, args.file, args.metadata, args.taxonomy])
 
     import bayesdir as bd
     from bayesdir.tables import read_new_rows

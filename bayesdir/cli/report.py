@@ -19,6 +19,7 @@ def register(subparsers: Subparsers) -> None:
     parser.add_argument("fits", nargs="+", metavar="FIT", help="saved fits of the same table")
     parser.add_argument("--out", required=True, metavar="FILE", help="the report to write")
     parser.add_argument("--title", help="its heading")
+    parser.add_argument("--colour", metavar="VARIABLE", help="colour the rows by this metadata")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -28,5 +29,6 @@ def run(args: argparse.Namespace) -> None:
     import bayesdir as bd
 
     with progress_bar("Writing the report"):
-        bd.report(args.out, *map(bd.load, args.fits), command=args.command, title=args.title)
+        fits = map(bd.load, args.fits)
+        bd.report(args.out, *fits, command=args.command, title=args.title, colour=args.colour)
     say(f"Wrote {args.out}.")

@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
     """Print the posterior."""
     if not 0 < args.probability < 1:
         raise DataError(f"--probability must be between 0 and 1, not {args.probability}.")
-    check_outputs({"--save": args.save}, [args.file, args.after])
+    check_outputs({"--save": args.save}, [args.file, args.after, args.metadata, args.taxonomy])
 
     import bayesdir as bd
 

@@ -19,6 +19,7 @@ from bayesdir.plots.style import (
     short,
     ternary_axes,
 )
+from bayesdir.plots.variables import scatter_by
 
 MOST_HEATMAP_PARTS = 30
 _OUTLINE_STEPS = 160
@@ -30,11 +31,12 @@ def plot_ternary(
     groups: Ints | None = None,
     densities: Callable[[Floats], Floats] | None = None,
     ax: Any = None,
+    colour: Any = None,
 ) -> Any:
     """Draw shares (rows, 3) on the triangle, marked by `groups` (rows,), and zoom in on them.
 
     `densities` maps points (n, 3) to each group's density (groups, n). The regions that hold 50%
-    and 90% of what each has in view are then outlined.
+    and 90% of what each has in view are then outlined. A Series `colour` replaces `groups`.
     """
     ax = ternary_axes(ax, labels)
     corner = np.maximum(points.min(axis=0) - 0.12 * (1 - points.min(axis=0).sum()) - 1e-4, 0)
@@ -43,7 +45,7 @@ def plot_ternary(
     ax.grid(color="0.9", linewidth=0.6)
     ax.set_axisbelow(True)
     outlined = 0 if densities is None else _outline(ax, densities, corner)
-    _scatter(ax, points, groups, outlined)
+    _scatter(ax, points, groups, colour, outlined)
     return ax
 
 
@@ -62,17 +64,23 @@ def _outline(ax: Any, densities: Callable[[Floats], Floats], corner: Floats) -> 
 
 
 def plot_scatter(
-    points: Floats, labels: Sequence[str], groups: Ints | None = None, ax: Any = None
+    points: Floats,
+    labels: Sequence[str],
+    groups: Ints | None = None,
+    ax: Any = None,
+    colour: Any = None,
 ) -> Any:
-    """Draw points (rows, 2), marked by `groups` (rows,)."""
+    """Draw points (rows, 2), marked by `groups` (rows,) or by a Series `colour`."""
     ax = axes(ax, 4.4)
-    _scatter(ax, points, groups)
+    _scatter(ax, points, groups, colour)
     ax.set(xlabel=short(labels[0], 70), ylabel=short(labels[1], 60))
     return ax
 
 
-def _scatter(ax: Any, points: Floats, groups: Ints | None, at_least: int = 0) -> None:
+def _scatter(ax: Any, points: Floats, groups: Ints | None, colour: Any, at_least: int = 0) -> None:
     """Name groups in a legend while each has its own colour, and otherwise by numbers in place."""
+    if colour is not None:
+        return scatter_by(ax, points, colour)
     groups = np.zeros(len(points), dtype=int) if groups is None else np.asarray(groups)
     crowded, count = len(points) > 1000, max(int(groups.max()) + 1, at_least)
     size = np.clip(450 / np.sqrt(len(points)), 9, 30)

@@ -15,6 +15,7 @@ from bayesdir.errors import DataError, FitWarning
 from bayesdir.reporting.analysis import Analysis
 from bayesdir.reporting.blocks import rendered
 from bayesdir.reporting.source import python_lines
+from bayesdir.results.metadata import coloured
 from bayesdir.selection.result import Selection
 from bayesdir.storage.atomic import atomic_write, check_writable
 from bayesdir.workflow.comparison import compare
@@ -30,6 +31,7 @@ def report(
     structure: Any = None,
     command: str | None = None,
     title: str | None = None,
+    colour: str | None = None,
 ) -> Path:
     """Write what was found, whether to trust it and the evidence to one HTML file.
 
@@ -44,6 +46,7 @@ def report(
         One that is left out is computed, the comparison with `refit=False`. False leaves it off.
     command : the command that reproduces the report; by default, lines of Python are shown
     title : the page's heading
+    colour : a variable of the table's metadata, by which the rows are drawn once more
 
     Examples
     --------
@@ -63,6 +66,7 @@ def report(
     page = _render(
         analysis,
         title,
+        colour,
         command=command,
         python=None if command else python_lines(listed, selection, Path(path).name),
     )
@@ -109,9 +113,13 @@ def _complete(fits: list[Any], selection: Any, comparison: Any, check: Any) -> A
     return Analysis(em, posterior, selection, comparison or None, check or None)
 
 
-def _render(analysis: Analysis, title: str | None, **fields: Any) -> str:
+def _render(analysis: Analysis, title: str | None, colour: str | None, **fields: Any) -> str:
     lead, (grade, verdict) = analysis.lead, analysis.verdict()
     model, facts = lead.title[0].upper() + lead.title[1:], [*lead.extent, str(date.today())]
+    sections = analysis.sections()
+    if colour is not None:
+        plot = coloured(lead, colour)
+        sections["The components"].insert(1, plot)
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -127,7 +135,7 @@ def _render(analysis: Analysis, title: str | None, **fields: Any) -> str:
         grade=grade,
         verdict=verdict,
         judgements=analysis.judgements(),
-        sections={name: map(rendered, blocks) for name, blocks in analysis.sections().items()},
+        sections={name: map(rendered, blocks) for name, blocks in sections.items()},
         notes=lead.notes,
         priors=lead.priors,
         methods=analysis.methods(),

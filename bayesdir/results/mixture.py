@@ -18,7 +18,7 @@ from bayesdir.errors import DataError
 from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.base import Parameters
 from bayesdir.mcmc.labels import pick
-from bayesdir.results import description, sections
+from bayesdir.results import description, metadata, sections
 from bayesdir.results.replicas import replicas
 from bayesdir.results.structure import Structure, structure
 from bayesdir.seeds import generator
@@ -209,13 +209,24 @@ class MixtureFit(Fit):
         suits["tree"] = self.family.tree is not None
         return [*(name for name in suits if suits[name]), "profiles", "heatmap", "trace"]
 
-    def plot(self, kind: str = "auto", ax: Any = None) -> Any:
-        """Draw the fit and return the axes. "auto" picks what suits its number of parts."""
-        from bayesdir.results.plotting import DRAW
+    def plot(self, kind: str = "auto", ax: Any = None, colour: str | None = None) -> Any:
+        """Draw the fit and return the axes. "auto" picks what suits its number of parts.
+
+        `colour` names a variable of the table's metadata, to mark the rows in place of components.
+        """
+        from bayesdir.results.plotting import DRAW, OF_ROWS
 
         if kind not in ("auto", *(kinds := self.plot_kinds())):
             raise DataError(f"This fit has no {kind!r} plot. Choose from auto, {', '.join(kinds)}.")
-        return DRAW[kinds[0] if kind == "auto" else kind](self, ax)
+        kind = kinds[0] if kind == "auto" else kind
+        if colour is not None and kind not in OF_ROWS:
+            raise DataError(f"A {kind!r} plot has no rows to colour. Choose {kinds[0]!r}.")
+        return DRAW[kind](self, ax) if colour is None else DRAW[kind](self, ax, colour)
+
+    @cached_property
+    def associations(self) -> pd.DataFrame:
+        """How far each variable of the table's metadata and the clusters give each other."""
+        return metadata.associations(*metadata.compared_rows(self))
 
     def prepare(self, table: Table) -> Likelihood:
         """Return the likelihood of validated rows, each of weight one."""
@@ -267,10 +278,10 @@ class MixtureFit(Fit):
 
     def caveats(self) -> list[str]:
         """Return what must be said beside the components."""
-        return []
+        return metadata.remarks(self.associations, self.table.n_rows)
 
     def sections(self) -> Sections:
-        return {"The components": sections.components(self)}
+        return {"The components": sections.components(self)} | metadata.sections(self)
 
     def methods(self) -> list[str]:
         kind = {"real": "measurements"}.get(self.table.kind, self.table.kind)

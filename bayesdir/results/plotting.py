@@ -11,6 +11,8 @@ from bayesdir import plots
 from bayesdir.arrays import Floats
 from bayesdir.families import Likelihood
 from bayesdir.plots.style import COLOURS
+from bayesdir.plots.variables import scatter_by
+from bayesdir.results.metadata import variable_named
 from bayesdir.results.thinning import some_positions, some_rows
 from bayesdir.tables import Table
 
@@ -45,7 +47,7 @@ def _component_densities(fit: Any, points: Floats, mixtures: Floats) -> Floats:
     return total / len(mixtures)
 
 
-def _histogram(fit: Any, ax: Any) -> Any:
+def _histogram(fit: Any, ax: Any, colour: str | None = None) -> Any:
     points, table = _points(fit, fit.table)
     values, real, band = points[:, 0], table.kind == "real", None
     margin = 0.08 * np.ptp(values) or 0.01
@@ -64,7 +66,12 @@ def _histogram(fit: Any, ax: Any) -> Any:
             # A process has sticks beyond its summary clusters, and the mixture includes them.
             components *= curves.mean(axis=0) / np.maximum(components.sum(axis=0), 1e-300)
     quantity = fit.parts[0] if real else f"share of {fit.parts[0]}"
-    return plots.plot_histogram(values, x, components, quantity, band, table.weights, ax)
+    ax = plots.plot_histogram(values, x, components, quantity, band, table.weights, ax)
+    if colour is not None:  # the rows go along the foot, spread so that they hide each other less
+        points, table = _points(fit, some_rows(table))
+        heights = np.random.default_rng(0).uniform(0.02, 0.1, table.n_rows) * ax.get_ylim()[1]
+        scatter_by(ax, np.column_stack([points[:, 0], heights]), variable_named(table, colour))
+    return ax
 
 
 def _simulated_densities(fit: Any, table: Table, low: float, high: float) -> tuple[Floats, Floats]:
@@ -91,8 +98,10 @@ def has_outlines(fit: Any) -> bool:
     return fit.table.kind == "proportions" and fit.k <= len(COLOURS)
 
 
-def _ternary(fit: Any, ax: Any) -> Any:
+def _ternary(fit: Any, ax: Any, colour: str | None = None) -> Any:
     points, table = _points(fit, some_rows(fit.table))
+    if colour is not None:
+        return plots.plot_ternary(points, fit.parts, ax=ax, colour=variable_named(table, colour))
     # An average over the draws would outline each wandering draw of a small component.
     typical = np.median(_component_draws(fit), axis=0, keepdims=True)
     densities = partial(_component_densities, fit, mixtures=typical) if has_outlines(fit) else None
@@ -107,11 +116,12 @@ def _density(fit: Any, ax: Any) -> Any:
     return plots.plot_simplex_density(logpdf, fit.parts, points, ax)
 
 
-def _scatter(fit: Any, ax: Any) -> Any:
+def _scatter(fit: Any, ax: Any, colour: str | None = None) -> Any:
     table = some_rows(fit.table)
     groups = np.asarray(fit.predict(table))
+    variable = None if colour is None else variable_named(table, colour)
     if table.n_parts == 2:
-        return plots.plot_scatter(table.values, fit.parts, groups, ax)
+        return plots.plot_scatter(table.values, fit.parts, groups, ax, variable)
     embedded = fit.family.embed(table.values)
     largest = np.argsort(-np.ones(table.n_rows) @ embedded**2)[:_PROJECTED_PARTS]
     centred = embedded[:, largest].toarray() if sparse.issparse(embedded) else embedded[:, largest]
@@ -123,7 +133,7 @@ def _scatter(fit: Any, ax: Any) -> Any:
         f"first principal axis of the {space} ({shares[0]:.0%} of their variance)",
         f"second axis ({abs(shares[1]):.0%})",
     ]
-    return plots.plot_scatter(centred @ directions[:, :-3:-1], labels, groups, ax)
+    return plots.plot_scatter(centred @ directions[:, :-3:-1], labels, groups, ax, variable)
 
 
 def _profiles(fit: Any, ax: Any) -> Any:
@@ -198,7 +208,8 @@ def _coclustering(fit: Any, ax: Any) -> Any:
     return plots.plot_coclustering(fit.coclustering(rows).to_numpy(), clusters, ax)
 
 
-DRAW: dict[str, Callable[[Any, Any], Any]] = {
+OF_ROWS = ("histogram", "ternary", "scatter")  # these take a `colour`
+DRAW: dict[str, Callable[..., Any]] = {
     "histogram": _histogram,
     "ternary": _ternary,
     "scatter": _scatter,

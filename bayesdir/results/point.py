@@ -168,10 +168,11 @@ class PointFit(MixtureFit):
 
     def caveats(self) -> list[str]:
         if not (zeros := self.at_zero):
-            return []
+            return super().caveats()
         return [
             f"{self.estimate.at_zero.sum()} estimates are zero, such as {zeros[min(zeros)][0]} in "
-            f"component {min(zeros)} (all are in .at_zero); predictions use MAP values there."
+            f"component {min(zeros)} (all are in .at_zero); predictions use MAP values there.",
+            *super().caveats(),
         ]
 
     def outcome(self) -> tuple[str, str]:

@@ -163,7 +163,8 @@ class DPPosterior(Posterior):
         return [
             f"The summary partition has {self.k} clusters, and the number of occupied clusters is "
             f"{usual if len(counts) > 1 else f'{low} in every draw (constant)'}. That count "
-            "includes small passing clusters, and does not estimate a true k."
+            "includes small passing clusters, and does not estimate a true k.",
+            *super().caveats(),
         ]
 
     def failures(self) -> list[str]:
