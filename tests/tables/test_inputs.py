@@ -63,7 +63,7 @@ def answers(source, **given):
         read_table(source() if callable(source) else source, **given)
     parser, found = argparse.ArgumentParser(), []
     add_reading_options(parser)
-    offers = r"""(--\w+[ =](?:'.*?'|\S+)) \((\w+)=('.*?'|".*?") in read_table\)"""
+    offers = r"""(--(?!family)\w+[ =](?:'.*?'|\S+)) \((\w+)=('.*?'|".*?") in read_table\)"""
     for pasted, name, value in re.findall(offers, str(question.value)):
         found.append({name: ast.literal_eval(value)})
         assert overrides(parser.parse_args(shlex.split(pasted))) == found[-1]

@@ -121,3 +121,9 @@ def test_new_counts_that_share_no_part_are_refused():
         match({"x": [1], "y": [2]}, reference)
     with pytest.raises(DataError, match="no column named 'a', 'b'"):
         read_new_rows(io.StringIO("x,y\n1,2\n"), reference)
+
+
+def test_new_rows_keep_their_numeric_names():
+    content = "id,a,b\n71,.5,.5\n15,.2,.8\n"
+    reference = validate(read_table(io.StringIO(content)))
+    assert read_new_rows(io.StringIO(content), reference).row_names.tolist() == [71, 15]

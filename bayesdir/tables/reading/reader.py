@@ -165,6 +165,7 @@ def _fitted_parts(sheet: Sheet, reference: Table) -> tuple[Sheet, Ints]:
     if not sheet.having(reference.parts).any() or reference.columns[:1] == ("0",):
         sheet = sheet.take(columns=sheet.is_numeric)
         sheet = sheet.named(names_for(sheet.names, reference), "columns")
-    is_known = sheet.having(reference.columns) & ~sheet.readings.any(axis=0)
+    labels = {reference.row_names.name, *(() if reference.metadata is None else reference.metadata)}
+    is_known = sheet.having({*reference.columns} - labels) & ~sheet.readings.any(axis=0)
     places = np.flatnonzero(is_known | sheet.having(reference.parts))
     return sheet, places if places.size else np.array(positions(sheet.names, reference.parts))

@@ -84,6 +84,4 @@ def _unstacked(table: Table, taxonomy: pd.DataFrame, parents: np.ndarray, rank: 
     own = _own_amounts(table.values, parents).clip(np.minimum(table.values, 0))
     is_left = is_within & (~np.isin(np.arange(len(parents)), parents) | own.any(axis=0))
     table = replace(table, values=own, taxonomy=kept).take_parts(np.flatnonzero(is_left))
-    return table.noting(
-        f"{merging.RANKED} {rank}, of the ranks that the file lists; --rank picks another."
-    )
+    return table.noting(f"{merging.RANKED} {rank}. The file lists several; --rank picks one.")
