@@ -10,7 +10,7 @@ from bayesdir.errors import DataError
 from bayesdir.tables import wording
 from bayesdir.tables.closure import NEAR
 from bayesdir.tables.reading import vocabulary
-from bayesdir.tables.reading.cells import is_censored
+from bayesdir.tables.reading.cells import Cell, is_censored
 from bayesdir.tables.reading.composition import Whole, find_wholes
 from bayesdir.tables.reading.formats.lineages import among_features
 from bayesdir.tables.reading.options import Options
@@ -38,6 +38,8 @@ def _choose(sheet: Sheet, places: Ints, is_included: Bools, options: Options) ->
     features, everything = among_features(names.tolist()), np.ones(len(places), bool)
     if len(places) == 1 or features.all() or (sheet.format and not features.any()):
         return everything, ""
+    if (sheet.readings.max(axis=0)[places] == Cell.AMBIGUOUS).any():
+        return everything, ""  # nothing adds up until the decimal mark is known, which is asked
     is_real = options.kind == "real"
     units = np.array([sheet.units.get(name) or vocabulary.unit_of(name) for name in names])
     shared = [unit for unit, times in Counter(units.tolist()).items() if unit and times > 1]
