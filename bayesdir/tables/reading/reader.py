@@ -95,11 +95,9 @@ def read_table(
     if close:
         return provenance.remembering(settled(table, "proportions", close=True), "proportions")
     # Questions of scale are left to the fit, whose family may answer them.
-    if kind == "real":
-        checks.check_finite(table)
-    elif kind == "counts":
+    if kind == "counts":
         checks.check_counts(table, checks.checked_sums(table))
-    elif not table.values.min() >= 0:
+    elif kind != "real" and not table.values.min() >= 0:
         checks.checked_sums(table)
     return provenance.remembering(table, kind, are_amounts)
 
@@ -167,6 +165,7 @@ def _fitted_parts(sheet: Sheet, reference: Table) -> tuple[Sheet, Ints]:
     if not sheet.having(reference.parts).any() or reference.columns[:1] == ("0",):
         sheet = sheet.take(columns=sheet.is_numeric)
         sheet = sheet.named(names_for(sheet.names, reference), "columns")
-    is_known = sheet.having(reference.columns) & ~sheet.readings.any(axis=0)
+    labels = {reference.row_names.name, *(() if reference.metadata is None else reference.metadata)}
+    is_known = sheet.having({*reference.columns} - labels) & ~sheet.readings.any(axis=0)
     places = np.flatnonzero(is_known | sheet.having(reference.parts))
     return sheet, places if places.size else np.array(positions(sheet.names, reference.parts))
