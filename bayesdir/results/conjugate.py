@@ -167,9 +167,13 @@ class ConjugateFit(CountsFit):
         """A posterior has exact leave-one-out scores."""
         if self.is_point or fold_of is not None:
             return None
-        counts, weights = self.rows_of(None), self.sample_weight
-        others = weights @ counts - np.minimum(weights, 1)[:, None] * counts
-        pointwise = self.prior.update(np.maximum(others, 0)).log_evidence(counts)
+        counts, weights = self.table.values, self.sample_weight
+        pooled = weights @ counts
+
+        def left_out(rows: Floats, own: Floats) -> Floats:
+            return self.prior.update(np.maximum(pooled - own[:, None] * rows, 0)).log_evidence(rows)
+
+        pointwise = by_blocks(left_out, counts, np.minimum(weights, 1))
         return Score(pointwise, "exact LOO", np.isnan(pointwise), weights=self.table.weights)
 
     def check(self, seed: Seed = 0, replicates: int = 400, predictive: Any = None) -> Any:

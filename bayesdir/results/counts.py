@@ -98,10 +98,6 @@ class CountsFit(Fit):
         """How many times each row counts."""
         return np.ones(self.table.n_rows) if self.table.weights is None else self.table.weights
 
-    def rows_of(self, new: Any) -> Floats:
-        """Return `values_of` as a dense array."""
-        return (self.table if new is None else match(new, self.table)).dense()
-
     def values_of(self, new: Any) -> Any:
         """Return new rows with their parts in the fitted order, or else the fitted rows."""
         return (self.table if new is None else match(new, self.table)).values

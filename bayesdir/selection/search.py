@@ -129,7 +129,8 @@ def _race(sweeps: list[Sweep], progress: Progress, thorough: bool) -> Sweep:
         sweep.fit(sweep.next_k(thorough) or 1, thorough)
         done = sum(len(each.fits) for each in sweeps)
         progress(done / (done + sum(max(len(s.ks or FIRST_KS) - len(s.fits), 1) for s in going)))
-    return min((s for s in sweeps if s.score <= best + CLEAR_LEAD), key=lambda sweep: sweep.k)
+    # A tie goes to one population, and then to the simpler family.
+    return min((s for s in sweeps if s.score <= best + CLEAR_LEAD), key=lambda sweep: sweep.k > 1)
 
 
 def _affordable(ks: list[int], cells: int, budget: float) -> list[int]:

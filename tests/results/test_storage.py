@@ -19,7 +19,7 @@ from bayesdir.families.dirichlet import DirichletFamily
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
 from bayesdir.storage.atomic import atomic_write
 from bayesdir.storage.settings import encode
-from bayesdir.tables import validate
+from bayesdir.tables import match, validate
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
 
@@ -119,7 +119,13 @@ def test_a_version_1_file_predicts_what_it_did_when_it_was_made(name, path):
     new = np.array(record["new"])
 
     assert (type(fit).__name__, list(fit.parts)) == (record["type"], record["parts"])
-    assert_allclose(fit.score_samples(new), record["log_density"], rtol=1e-8)
+    density = fit.score_samples(new)
+    if name == "v1-process-posterior.nc":  # which averaged its draws, and integrated nothing out
+        density = np.log(fit.predictive_density(new)["density"])
+        assert_allclose(density, record["log_density"], atol=0.1)
+        drawn = [each for each, _ in fit.evaluate(fit.prepare(match(new, fit.table)))]
+        density = np.log(np.exp(drawn).mean(axis=0))
+    assert_allclose(density, record["log_density"], rtol=1e-8)
     for parameter, values in record.get("params", {}).items():
         assert_allclose(fit.params[parameter], values, rtol=1e-8)
     if "memberships" in record:
