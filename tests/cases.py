@@ -66,12 +66,14 @@ class Case:
     def reference(self, theta):
         """Return the log density of each row under each component, (components, rows)."""
         points = self.family.recording.points(self.table)
-        values = self.table.dense() if points is None else points.values
+        corners = [self.table.dense()] if points is None else points.corners()
         named, density = self.family.parameters(theta), _DENSITIES[self.name]
         if "tree" in self.name:
             density = partial(density, self.family.tree)
         components = [{name: value[j] for name, value in named.items()} for j in range(len(theta))]
-        logs = np.array([[density(row, **own) for row in values] for own in components])
+        logs = np.mean(
+            [[[density(x, **own) for x in at] for own in components] for at in corners], 0
+        )
         if points is None:
             return logs
         by_cell = np.logaddexp.reduceat(logs + points.log_weights, points.starts[:-1], axis=1)

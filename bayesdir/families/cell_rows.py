@@ -1,6 +1,7 @@
 """The pass over rows that are cells: the usual one over their points, and a sum within each."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -29,8 +30,16 @@ class CellRows(Rows):
     exact: ClassVar[bool] = False
 
     @classmethod
-    def of(cls, typical: Rows, prepared: Rows, points: Points) -> "CellRows":
-        """Join the features of each row's typical point to those of all the points."""
+    def of(cls, typical: Rows, corners: Iterator[Rows], points: Points) -> "CellRows":
+        """Join the features of each row's typical point to the mean ones of all the points."""
+        prepared = next(corners)
+        for count, more in enumerate(corners, start=2):
+            means = {
+                name: own + (getattr(more, name) - own) / count
+                for name in ("dense", "marks", "base")
+                if (own := getattr(prepared, name)) is not None
+            }
+            prepared = replace(prepared, **means)
         offsets = points.log_weights + (0.0 if prepared.base is None else prepared.base)
         return cls(
             typical.dense, typical.weights, typical.marks, typical.base, typical.layout,

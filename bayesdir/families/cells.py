@@ -2,9 +2,14 @@
 
 The points are a lattice rule (Sloan and Joe 1994), shifted by a hash of the cell: a row gets the
 same points in any table, and the errors of different cells cancel.
+
+Where many rows share a cell, a component could gain without bound by narrowing onto one point. Each
+point is then blurred: its log density is the mean over the patch that it stands for. By Jensen's
+inequality that cannot exceed the patch's true density, so nothing is gained below its size.
 """
 
 import math
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -15,6 +20,8 @@ from bayesdir.special.jit import kernel
 
 SIZES = (7, 17, 31, 61, 127, 251)  # primes, for the lattice; the last fits a block of the pass
 _DEEPEST = 300.0  # how far below its limit a censored share may lie, in logs
+_NARROWEST_PATCH = 0.2  # of a side: that covers uneven gaps, for 3% of the rounding variance
+_WIDEST_PATCH = 3.0  # in logs; only points far below a limit reach it
 
 
 class Points(NamedTuple):
@@ -24,6 +31,28 @@ class Points(NamedTuple):
     log_weights: Floats
     starts: Ints
     cells: Ints
+    spreads: Floats | None  # of each point's patch; in logs for proportions
+    proportions: bool
+
+    def bare(self) -> "Points":
+        """Return the points without their blur, which only stored features can carry."""
+        return self._replace(spreads=None)
+
+    def corners(self) -> Iterator[Floats]:
+        """Yield copies of the points. A point's log density is the mean over its copies."""
+        if self.spreads is None:
+            yield self.values
+            return
+        parts = self.values.shape[1]
+        count = min(2 ** parts.bit_length(), 16)
+        for row in range(count):  # of a Hadamard matrix, whose columns are uncorrelated
+            odd = np.bitwise_count(row & (1 + np.arange(parts) % (count - 1))) % 2
+            steps = np.where(odd, -self.spreads, self.spreads)
+            if self.proportions:
+                amounts = self.values * np.exp(steps)
+                yield amounts / amounts.sum(axis=1, keepdims=True)
+            else:
+                yield self.values + steps
 
 
 class Cells(NamedTuple):
@@ -58,7 +87,7 @@ class Cells(NamedTuple):
         at = np.where(censored > 0, at + (censored > 2), at - 2 * (axes == 1))
         return np.where(axes > 0, np.take(SIZES, at, mode="clip"), 1)
 
-    def points(self, usual: int, powers: Floats) -> Points:
+    def points(self, usual: int, powers: Floats, blur: float) -> Points:
         """Fill the cells. A censored share is expected to have a density like x^(power - 1)."""
         (cells, places), parts = self.distinct(), self.lower.shape[1]
         sizes = cells.sizes(usual)
@@ -68,9 +97,9 @@ class Cells(NamedTuple):
             lattices[size] = np.resize(_generator(size), parts)
         # The widest side comes last, since it takes what the others leave of a held total.
         order = np.lexsort((cells.upper, (cells.upper - cells.lower).astype(np.float32)))
-        box = cells.lower, cells.upper, cells.held, order, starts, lattices
+        box = cells.lower, cells.upper, cells.held, order, starts, lattices, blur > 0
         spikes = np.where(cells.censored, powers, 0.0)
-        values, log_weights = _fill(*box, spikes)
+        values, log_weights, sides = _fill(*box, spikes)
         even = _fill(*box, 0 * spikes)[1] if spikes.any() else log_weights
         log_weights = log_weights - np.repeat(np.logaddexp.reduceat(even, starts[:-1]), sizes)
         if self.proportions:
@@ -78,8 +107,22 @@ class Cells(NamedTuple):
             sums = values.sum(axis=1)
             middle = np.where(cells.held, 1.0, (cells.lower + cells.upper).sum(axis=1) / 2)
             log_weights -= parts * np.log(sums / np.repeat(middle, sizes))
-            values /= sums[:, None]
-        return Points(values, log_weights, starts, places)
+            sides = (
+                sides / np.maximum(values, 1e-300) * np.sqrt(1 + (parts == 2))
+            )  # closing halves it
+            sides, values = np.minimum(sides, _WIDEST_PATCH), values / sums[:, None]
+        spreads = blur * sides / np.sqrt(12) if blur else None
+        return Points(values, log_weights, starts, places, spreads, self.proportions)
+
+
+def blur_for(rows: float, parts: int) -> float:
+    """Return the share of its patch that a point is blurred over, if `rows` share a cell.
+
+    A normal law fitted to a whole patch has 0.84 of its density along each side, so that much is
+    free. Beyond it, a density r times too high gains rows (ln r - 1 + 1 / r), which is kept near 2
+    nats. Three rows need no blur: a component on so few is recognised as collapsed.
+    """
+    return 0.84 * (1 + 2 / rows**0.5 + 3 / rows) ** (-1 / parts) if rows > 3 else 0.0
 
 
 @cache
@@ -100,22 +143,29 @@ def _generator(size: int) -> Ints:
 @kernel
 def _fill(
     lower: Floats, upper: Floats, held: Bools, order: Ints, starts: Ints, lattices: Ints,
-    powers: Floats,
-) -> tuple[Floats, Floats]:  # fmt: skip
-    """Return the points and their log volumes. Each side is cut to keep a held total in reach."""
+    blurred: bool, powers: Floats,
+) -> tuple[Floats, Floats, Floats]:  # fmt: skip
+    """Return the points, and their patches' log volumes and sides.
+
+    Each side of a cell is cut so as to keep a held total in reach.
+    """
     values, log_weights = np.empty((starts[-1], lower.shape[1])), np.zeros(starts[-1])
+    sides = np.zeros(values.shape)
     for cell in range(len(lower)):
         first, size = starts[cell], starts[cell + 1] - starts[cell]
         low, high = lower[cell], upper[cell]
         shift, axis = _hash(low, high), 0
-        # One spike can afford points far into both its tails; many at once cannot.
-        stretch = 1 + 1 / max(np.count_nonzero(powers[cell]), 1)
+        axes = max(np.count_nonzero(high > low) - held[cell], 1)
+        patch = max(size ** (-1 / axes), _NARROWEST_PATCH)
+        stretch = 1 + 1 / axes  # a line can spare points for the tails of a spike; a box cannot
         left, least, most = np.ones(size), low.sum(), high.sum()
         for part in order[cell]:
             least, most = least - low[part], most - high[part]
             shift = shift * 48271 % 2147483647 if high[part] > low[part] else shift
+            # Patches need even spacing, and bare points must not line up from cell to cell.
+            offset = 0.25 if blurred else (shift // 256 % 1024 + 0.5) / 2048
             for i in range(size):
-                a, b = low[part], high[part]
+                a, b, width = low[part], high[part], high[part] - low[part]
                 if held[cell] and part == order[cell, -1]:
                     a = b = max(left[i], 1e-17)
                 elif held[cell] and b > a:
@@ -124,7 +174,7 @@ def _fill(
                 x = a
                 if b > a:
                     # Folding the lattice makes it converge as it does for a periodic function.
-                    u = 1 - abs(2 * ((i * lattices[size, axis] + shift) % size + 0.25) / size - 1)
+                    u = 1 - abs(2 * ((i * lattices[size, axis] + shift) % size + offset) / size - 1)
                     x, width = a + u * (b - a), b - a
                     if a == 0 and powers[cell, part] > 0:
                         t = -math.log(u)
@@ -132,10 +182,10 @@ def _fill(
                         x = b * math.exp(-min(depth, _DEEPEST))
                         width = x * stretch * depth / (t * u)
                     log_weights[first + i] += math.log(width)
-                values[first + i, part] = x
+                values[first + i, part], sides[first + i, part] = x, width * patch
                 left[i] -= x
             axis += high[part] > low[part]
-    return values, log_weights
+    return values, log_weights, sides
 
 
 @kernel

@@ -64,13 +64,20 @@ class FamilyChoice:
         """The kind of table that the family models."""
         return "auto" if self.named is None else self.named.kind
 
+    def _class_for(self, table: Table) -> Any:
+        suitable = [each for each in FAMILIES.values() if each.kind == table.kind]
+        with_tree = [each for each in suitable if self.tree is not None and "tree" in each.name]
+        return self.named or (with_tree or suitable)[0]
+
+    def is_continuous(self, table: Table) -> bool:
+        """Say whether the family gives this table's rows a density."""
+        return self._class_for(table).is_continuous()
+
     def bind(self, table: Table) -> Family:
         """Return the family for a validated table. It is given the options that the user set."""
         if table.kind == "counts" and table.values.max() == 0:
             raise DataError("Every count is zero, so there is nothing to fit.")
-        suitable = [each for each in FAMILIES.values() if each.kind == table.kind]
-        with_tree = [each for each in suitable if self.tree is not None and "tree" in each.name]
-        family = self.named or (with_tree or suitable)[0]
+        family = self._class_for(table)
         if table.kind != "proportions" and (
             self.zeros == "rounded" or self.detection_limit is not None
         ):

@@ -35,8 +35,12 @@ class Likelihood:
         rows = family.prepare(typical, weights, keys)
         if points is not None:
             keys = family.keys(typical) if keys is None else keys
-            prepared = family.prepare(points.values, np.ones(len(points.values)), keys)
-            rows = (CellRows if prepared.stored else CellBlocks).of(rows, prepared, points)
+            points = points if rows.stored else points.bare()
+            corners = (family.prepare(each, np.ones(len(each)), keys) for each in points.corners())
+            if rows.stored:
+                rows = CellRows.of(rows, corners, points)
+            else:
+                rows = CellBlocks.of(rows, next(corners), points)
         if table.weights is not None and weights.any():
             # Weights that are shares of a histogram still come from that many distinct rows.
             rows = replace(rows, unit=min(1.0, float(weights[weights > 0].mean())))

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError
 from bayesdir.families.alpha_priors import brief
-from bayesdir.families.cells import SIZES, Cells, Points
+from bayesdir.families.cells import SIZES, Cells, Points, blur_for
 from bayesdir.families.zeros import absent_parts, lower_tail
 from bayesdir.tables import Table
 from bayesdir.tables.grid import FEWEST_ROWS, Grid, sample_of
 
-_POINTS = 12_000  # in all: a table with few distinct cells leans on each, and can afford more
+# A table with few distinct cells leans hard on each, and can afford more points for them.
+_POINTS, _POINTS_PER_ROW = 12_000, 16
 _MOST_NUMBERS = 50_000_000  # in the points of a large table, beyond which a cell gets the fewest
 # With more equally wide parts, their errors blur a row's sum so well that holding it adds nothing.
 _MOST_HELD_PARTS = 6.5
@@ -25,13 +26,15 @@ class Recording:
 
     A zero is censored below its part's entry in `limits`, unless that is 0. `powers` guess each
     part's law near 0, and only place the points. `size` is the usual number of points in a cell;
-    with 1, a row is its typical point. `censored` counts such zeros in the fitted table.
+    with 1, a row is its typical point. They have a `blur` if many rows share a cell. `censored`
+    counts the censored zeros of the fitted table.
     """
 
     grid: Grid = field(default_factory=Grid)
     limits: Floats = field(default_factory=lambda: np.zeros(1))
     powers: Floats = field(default_factory=lambda: np.ones(1))
     size: int = SIZES[2]
+    blur: float = 0.0
     censored: int = 0
 
     @classmethod
@@ -46,12 +49,17 @@ class Recording:
             recording = recording._with_zeros(table, zeros, limit)
         if not (coarse or recording.censored):
             return recording
-        cells = recording.cells(some := sample_of(table)).distinct()[0]
-        count = np.count_nonzero(cells.sizes(SIZES[0]) > 1) * table.n_rows / some.n_rows
-        if count * table.n_parts * SIZES[1] > _MOST_NUMBERS:
-            return replace(recording, size=SIZES[0])
-        count = count if count > table.n_rows / 4 else count * some.n_rows / table.n_rows
-        return replace(recording, size=max(s for s in SIZES if s <= max(_POINTS / (count + 1), 17)))
+        cells, places = recording.cells(some := sample_of(table, 16)).distinct()
+        wide, thinning = cells.sizes(SIZES[0]) > 1, table.n_rows / some.n_rows
+        most = np.bincount(places, some.weights)[wide].max(initial=1)
+        # Cells that the sample saw once stand for as many more as the table is larger.
+        count = wide.sum() + (thinning - 1) * np.count_nonzero(np.bincount(places)[wide] == 1) + 1
+        budget = max(_POINTS, min(_POINTS_PER_ROW * table.total_weight, 40 * _POINTS)) / count
+        fewest = SIZES[int(count * table.n_parts * SIZES[1] < _MOST_NUMBERS)]
+        size = max(each for each in SIZES if each <= max(budget, fewest))
+        return replace(
+            recording, size=size, blur=blur_for(1 + (most - 1) * thinning, table.n_parts)
+        )
 
     def _with_zeros(self, table: Table, zeros: str, limit: ArrayLike | None) -> "Recording":
         some, grid, parts = sample_of(table), self.grid, table.n_parts
@@ -103,9 +111,7 @@ class Recording:
         """Return the cell of each row."""
         grid, proportions = self.grid, table.kind == "proportions"
         values = grid.recorded(table)
-        # Just below a power of ten, significant figures are ten times as fine.
-        lower = values - grid.widths(values - 1e-5 * np.abs(values)) / 2
-        upper = values + grid.widths(values + 1e-5 * np.abs(values)) / 2
+        lower, upper = grid.bounds(values)
         held, wide = np.zeros(len(values), bool), grid.coarse
         if proportions:
             lower, zero = np.maximum(lower, 0), values == 0
@@ -131,7 +137,9 @@ class Recording:
     def points(self, table: Table) -> Points | None:
         """Return points that fill the rows' cells, or None if every row is one point."""
         wide = self.grid.coarse.any() or self._censors(table.values, table.detection_limits)
-        return self.cells(table).points(self.size, self.powers) if wide and self.size > 1 else None
+        if not (wide and self.size > 1):
+            return None
+        return self.cells(table).points(self.size, self.powers, self.blur)
 
     def record(self, values: Floats, like: Table) -> Floats:
         """Return exact rows as `filled` would give them, had they been recorded `like` these."""

@@ -8,12 +8,13 @@ any number, and leave no sharp floor under the others.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from bayesdir.arrays import Bools, Floats
 
 _POWERS = np.geomspace(0.01, 50, 120)[:, None]
 _FEWEST_VALUES = 20  # in the tail, if the part has twice as many
+_HIGHEST_FLOOR = 0.05  # no detection limit is a larger share of the row
+_LEAST_POWER = 0.15  # of a cluster; with a smaller one, it could explain any number of zeros
 _CLEAR = 4.5  # nats; rounded zeros fall this far behind in about one table in a thousand
 
 
@@ -34,28 +35,45 @@ def lower_tail(
     if not (zeros and len(order)):
         return Tail(limits[-1], 1.0, 0.0)
     values, weights = values[order], weights[order]
-    wanted = min(max(_FEWEST_VALUES, zeros / 2), weights.sum() / 2)
+    wanted = min(np.clip(zeros / 2, _FEWEST_VALUES, 3 * _FEWEST_VALUES), weights.sum() / 2)
     last = values[np.searchsorted(np.cumsum(weights), wanted)]
     inside = values <= max(last, 2 * max(limits))
     values, weights = values[inside], weights[inside]
     top = max(values[-1] + step / 2, 2 * max(limits))
 
-    def log_below(bound: Floats | float) -> Floats:
-        return _POWERS * np.log(np.maximum(bound, 1e-300) / top)
-
+    # The chance of each value and of a zero, under each power: (powers, values), (limits, powers).
     if step:
-        ends = log_below(values + step / 2)
-        seen = (ends + np.log(-np.expm1(log_below(values - step / 2) - ends))) @ weights
+        chances = ((values + step / 2) / top) ** _POWERS
+        chances -= (np.maximum(values - step / 2, 0) / top) ** _POWERS
     else:
-        seen = (np.log(_POWERS) + log_below(values)) @ weights
-    rounded = np.array([seen + zeros * log_below(each)[:, 0] for each in limits])
-    # A floor above half a step is one more thing to believe.
-    chosen = len(limits) - 1 if rounded[0].max() < rounded[-1].max() + _CLEAR else 0
-    counts = np.array([zeros, weights.sum()])
-    recordable = np.log(-np.expm1(log_below(step / 2)[:, 0])) if step else 0.0
-    absent = np.max(seen - counts[1] * recordable) + xlogy(counts, counts / counts.sum()).sum()
-    power = _POWERS[rounded[chosen].argmax(), 0]
-    return Tail(limits[chosen], power, rounded[chosen].max() - absent)
+        chances = _POWERS * (values / top) ** _POWERS
+    below, counts = ((np.array(limits) / top) ** _POWERS).T, np.array([zeros, weights.sum()])
+    seen = _log(chances) @ weights
+    absent = np.max(seen - counts[1] * _log(1 - (step / 2 / top) ** _POWERS[:, 0]))
+    absent += counts @ np.log(counts / counts.sum())
+    rounded = seen + zeros * _log(below) - absent
+    floor, plain = rounded[0].max(), rounded[-1].max()
+    chosen = 0 if floor > plain + _CLEAR else -1
+    tail = Tail(limits[chosen], _POWERS[rounded[chosen].argmax(), 0], plain)
+    if floor > _CLEAR:
+        return tail._replace(evidence=floor if limits[0] < _HIGHEST_FLOOR else min(plain, 0))
+    if plain < -_CLEAR and zeros >= _FEWEST_VALUES:
+        blended = _two_clusters(chances, below[-1], weights, zeros) - absent
+        return tail._replace(evidence=max(plain, min(blended - _CLEAR / 2, 0)))
+    return tail
+
+
+def _two_clusters(chances: Floats, below: Floats, weights: Floats, zeros: float) -> float:
+    """Return the best log-likelihood if the zeros are one cluster's, and another's values mix in."""
+    low = np.flatnonzero((_POWERS >= _LEAST_POWER) & (_POWERS < 1))[::2, None]
+    high = np.flatnonzero(_POWERS > 1.5)[::4]
+    share = np.minimum(zeros / (zeros + weights.sum()) / below[low], 1)
+    seen = _log(share[..., None] * chances[low] + (1 - share[..., None]) * chances[high]) @ weights
+    return float(np.max(seen + zeros * _log(share * below[low] + (1 - share) * below[high])))
+
+
+def _log(chances: Floats) -> Floats:
+    return np.log(np.maximum(chances, 1e-300))
 
 
 def absent_parts(evidence: Floats, has_zeros: Bools, gridded: Bools) -> Bools:

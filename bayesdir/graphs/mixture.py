@@ -69,6 +69,8 @@ def mixture_model(family: Family, weights: Weights, table: Table, keep_sparse: b
         return model
     values = family.seen(replace(table, values=table.dense()))
     points = family.recording.points(table)
+    if points is not None and not family.prepare(values[:1], np.ones(1)).stored:
+        points = points.bare()
     totals = values.sum(axis=1).astype(np.int64) if table.kind == "counts" else None
     coords = {"row": table.row_names, "component": range(weights.k), **family.coords()}
     with pm.Model(coords=coords) as model:
@@ -76,8 +78,9 @@ def mixture_model(family: Family, weights: Weights, table: Table, keep_sparse: b
         components = component_graph(family)
 
         def logp(rows: Any, log_weights: Any, *parameters: Any) -> Any:
-            at = rows.astype(float) if points is None else pt.constant(points.values)
-            density = pt.logsumexp(components.logp(at, *parameters) + log_weights, axis=-1)
+            corners = [rows.astype(float)] if points is None else map(pt.constant, points.corners())
+            logs = [components.logp(each, *parameters) for each in corners]
+            density = pt.logsumexp(sum(logs) / len(logs) + log_weights, axis=-1)
             return density if points is None else _over_cells(density, points) + 0 * rows[:, 0]
 
         def draw(log_weights: Any, *parameters_and_size: Any) -> Any:

@@ -60,8 +60,10 @@ class Grid:
         if total and not (steps + digits).all() and np.allclose(sums, total, _NOISE, 0):
             steps = np.maximum(steps, total * _step_before_closing(some.values))
         grid = cls(steps / (total or 1), digits, total=total, common=bool(common))
-        ties = _ties(grid.recorded(some), weights)
-        return replace(grid, coarse=_matters(ties, rows, closes) & (steps + digits > 0))
+        recorded = grid.recorded(some)
+        matters = _matters(_ties(recorded, weights), rows, closes)
+        matters |= closes and _zeros_crowd(recorded, weights)
+        return replace(grid, coarse=matters & (steps + digits > 0))
 
     def recorded(self, table: Table) -> Floats:
         """Return the numbers as they were recorded, as shares of the total if there is one."""
@@ -90,14 +92,28 @@ class Grid:
             return np.broadcast_to(self.steps, values.shape)
         unit = self.total or 1.0
         own = np.where(self.digits > 0, _last_place(values * unit, self.digits) / unit, 0.0)
-        widths = np.maximum(self.steps, own)
-        if self.common and values.shape[1] == 2:  # 1 - x is known no better than x
-            return np.repeat(widths.max(axis=1, keepdims=True), 2, axis=1)
-        return widths
+        return np.maximum(self.steps, own)
+
+    def bounds(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the least and the greatest numbers that would be recorded as these."""
+        # Just below a power of ten, significant figures are ten times as fine.
+        lower = values - self.widths(values - 1e-5 * np.abs(values)) / 2
+        upper = values + self.widths(values + 1e-5 * np.abs(values)) / 2
+        if self._has_complement:
+            lower[:, 1], upper[:, 1] = 1 - upper[:, 0], 1 - lower[:, 0]
+        return lower, upper
 
     def rounded(self, values: Floats) -> Floats:
         """Return exact values as the coarse columns would have recorded them."""
-        return _nearest(values, self.widths(values) * self.coarse)
+        rounded = _nearest(values, self.widths(values) * self.coarse)
+        if self._has_complement:
+            rounded[:, 1] = 1 - rounded[:, 0]
+        return rounded
+
+    @property
+    def _has_complement(self) -> bool:
+        """Whether the parts are x, to some significant figures, and 1 - x, which has more."""
+        return self.common and len(self.digits) == 2 and self.digits[0] > self.digits[1] == 0
 
     def describe(self, parts: tuple[str, ...]) -> str:
         """Say how the coarse columns were recorded."""
@@ -112,9 +128,9 @@ class Grid:
         )
 
 
-def sample_of(table: Table) -> Table:
-    """Return rows spread through the table: enough to see any grid that matters."""
-    size = np.clip(_SAMPLE_CELLS // table.n_parts, 256, _SAMPLE_ROWS)
+def sample_of(table: Table, times: int = 1) -> Table:
+    """Return rows spread through the table: `times` as many as show any grid that matters."""
+    size = times * np.clip(_SAMPLE_CELLS // table.n_parts, 256, _SAMPLE_ROWS)
     if table.weights is not None and not table.weights.all():
         table = table.take(np.flatnonzero(table.weights))
     return table if table.n_rows <= size else table.take(slice(0, None, -(-table.n_rows // size)))
@@ -143,6 +159,14 @@ def _matters(ties: Floats, rows: float, closed: bool) -> Bools:
     """
     twins = rows * np.prod(np.sort(np.minimum(ties, 1))[int(closed) :])
     return (ties**2 * np.sqrt(rows / 2) > _BIAS) | (twins > 1)
+
+
+def _zeros_crowd(values: Floats, weights: Floats) -> bool:
+    """Say whether over three rows are equal in two or more parts, and zero in the others."""
+    present = np.count_nonzero(values, axis=1)
+    some = (present > 1) & (present < values.shape[1])
+    groups = np.unique((values[some] * np.cos(np.arange(values.shape[1]))).sum(axis=1), False, True)
+    return bool(np.bincount(groups[1], weights[some]).max(initial=0) > 3)
 
 
 def _column_grid(column: Floats) -> tuple[float, int]:
