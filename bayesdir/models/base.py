@@ -20,6 +20,7 @@ from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import EXTENDED, Posterior
 from bayesdir.seeds import plain_seed
 from bayesdir.tables import Table, limits, validate
+from bayesdir.tables.redundancy import without_constants
 
 
 class MixtureModel(ABC):
@@ -80,7 +81,8 @@ class MixtureModel(ABC):
             raise DataError(
                 "Only Mixture.fit_em and scoring take a Dask array. Call .compute() on it."
             )
-        return validate(data, self.choice.kind, sample_weight=sample_weight)
+        table = validate(data, self.choice.kind, sample_weight=sample_weight)
+        return without_constants(table) if self.choice.is_continuous(table) else table
 
     def bind(self, table: Table) -> Family:
         """Return the family for a validated table."""

@@ -16,6 +16,7 @@ from bayesdir.families import Likelihood
 from bayesdir.models.mixture import Mixture
 from bayesdir.seeds import generator
 from bayesdir.selection.result import Selection, criteria_of
+from bayesdir.tables.redundancy import copies_counted_once
 from bayesdir.workflow.validation import check_weights
 
 
@@ -47,6 +48,7 @@ def bouguila(
     began, model = time.perf_counter(), Mixture(max_k, "dirichlet", zeros=zeros)
     table = model.validate(data, sample_weight)
     check_weights(table)
+    table = copies_counted_once(table)
     family = model.choice.bind(table)
     model.weight_prior(family, table)
     if "presence" in family.dims:

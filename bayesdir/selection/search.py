@@ -15,6 +15,7 @@ from bayesdir.progress import Progress, progress_bar
 from bayesdir.selection.result import CLEAR_LEAD, CRITERIA, DEFAULT_CRITERION, Selection, label
 from bayesdir.selection.sweep import FIRST_KS, LARGEST_K, Sweep
 from bayesdir.tables import Table
+from bayesdir.tables.redundancy import copies_counted_once
 from bayesdir.workflow.validation import Folds, check_weights
 
 # Simplest first. The generalized Dirichlet is a tree that the order of the columns decides.
@@ -71,7 +72,9 @@ def select_k(
     if ks is not None and not (isinstance(ks, Iterable) and (ks := list(ks))):
         raise DataError(f"ks must list the numbers of components, such as range(1, 9), not {ks!r}.")
     listed = None if ks is None else sorted({Mixture(k).k for k in ks})
-    check_weights(table := Mixture(1, family, **settings).validate(data, sample_weight))
+    first = Mixture(1, family, **settings)
+    check_weights(table := first.validate(data, sample_weight))
+    table = copies_counted_once(table) if first.choice.is_continuous(table) else table
     dealt = None if folds is None else Folds.deal(table, _FOLDS if folds == "auto" else folds, seed)
 
     sweeps, refusals = list[Sweep](), list[DataError]()

@@ -14,8 +14,8 @@ TOTALS = (1.0, 100.0, 1e3, 1e6)  # fractions, percent, per mille, parts per mill
 NEAR = 0.02  # closed without comment
 FAR = 0.25  # beyond this a row is more likely mistyped than badly measured
 _ROUNDING = 1e-14
-_SAMPLE_ROWS = 2_000
 SHARED_CELLS = 1_000_000  # from here on a copy costs more than it protects
+_SAMPLE_ROWS, _ROWS_FOR_A_MEAN = 2_000, 20
 
 
 def spread_sample(values: Floats, n_rows: int = _SAMPLE_ROWS) -> Floats:
@@ -38,7 +38,11 @@ def common_total(sums: Floats) -> float | None:
     if total := usual_total(sums):
         return total
     middle = float(np.quantile(spread_sample(sums), 0.5, method="lower"))
-    return middle if len(sums) >= 3 and middle > 0 and near(sums, middle, 0.002).all() else None
+    if len(sums) >= 3 and middle > 0 and near(sums, middle, 0.002).all():
+        return middle
+    # Coarse rounding scatters the sums widely, but around their total.
+    total = usual_total(np.array([sums.mean()])) if len(sums) >= _ROWS_FOR_A_MEAN else None
+    return total if total and near(sums, total, FAR).all() else None
 
 
 def closed(table: Table, sums: Floats, *, any_total: bool) -> Table:
