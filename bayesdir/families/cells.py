@@ -165,21 +165,21 @@ def _fill(
             # Patches need even spacing, and bare points must not line up from cell to cell.
             offset = 0.25 if blurred else (shift // 256 % 1024 + 0.5) / 2048
             for i in range(size):
-                a, b, width = low[part], high[part], high[part] - low[part]
+                x = a = low[part]
+                b, width = high[part], high[part] - low[part]
                 if held[cell] and part == order[cell, -1]:
-                    a = b = max(left[i], 1e-17)
-                elif held[cell] and b > a:
-                    a = max(a, left[i] - most) if left[i] - most > 1e-14 else a
-                    b = max(min(b, left[i] - least), a + 1e-17)
-                x = a
-                if b > a:
+                    x = max(left[i], 1e-17)
+                elif b > a:
+                    if held[cell]:
+                        a = max(a, left[i] - most) if left[i] - most > 1e-14 else a
+                        width = max(min(b, left[i] - least) - a, 1e-17)
                     # Folding the lattice makes it converge as it does for a periodic function.
                     u = 1 - abs(2 * ((i * lattices[size, axis] + shift) % size + offset) / size - 1)
-                    x, width = a + u * (b - a), b - a
+                    x = a + u * width
                     if a == 0 and powers[cell, part] > 0:
                         t = -math.log(u)
                         depth = t**stretch / powers[cell, part]
-                        x = b * math.exp(-min(depth, _DEEPEST))
+                        x = width * math.exp(-min(depth, _DEEPEST))
                         width = x * stretch * depth / (t * u)
                     log_weights[first + i] += math.log(width)
                 values[first + i, part], sides[first + i, part] = x, width * patch

@@ -64,7 +64,7 @@ def lower_tail(
 
 
 def _two_clusters(chances: Floats, below: Floats, weights: Floats, zeros: float) -> float:
-    """Return the best log-likelihood if the zeros are one cluster's, and another's values mix in."""
+    """Return the best log-likelihood if one cluster has the zeros, and another mixes in."""
     low = np.flatnonzero((_POWERS >= _LEAST_POWER) & (_POWERS < 1))[::2, None]
     high = np.flatnonzero(_POWERS > 1.5)[::4]
     share = np.minimum(zeros / (zeros + weights.sum()) / below[low], 1)
