@@ -55,7 +55,7 @@ class CellRows(Rows):
         return np.bincount(self.cells, self.weights, len(self.starts) - 1)
 
     @cached_property
-    def _arguments(self) -> tuple:
+    def _arguments(self) -> tuple[Floats, Any, Any, Floats, Floats, Ints]:
         return *self.points.features, self.offsets, self.starts
 
     def take(self, index: Ints, weights: Floats | None = None) -> "CellRows":

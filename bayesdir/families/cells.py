@@ -83,9 +83,9 @@ class Cells(NamedTuple):
         """Return how many points each cell gets."""
         axes = np.count_nonzero(self.upper > self.lower, axis=1) - self.held
         censored, at = self.censored.sum(axis=1), SIZES.index(usual)
-        # A line needs fewer points than a box, and the spike at 0 needs more.
-        at = np.where(censored > 0, at + (censored > 2), at - 2 * (axes == 1))
-        return np.where(axes > 0, np.take(SIZES, at, mode="clip"), 1)
+        # A line needs fewer points than a box, and many spikes at 0 need more.
+        places = np.where(censored > 0, at + (censored > 2) + (censored > 5), at - 2 * (axes == 1))
+        return np.where(axes > 0, np.take(SIZES, places, mode="clip"), 1)
 
     def points(self, usual: int, powers: Floats, blur: float) -> Points:
         """Fill the cells. A censored share is expected to have a density like x^(power - 1)."""
@@ -107,10 +107,10 @@ class Cells(NamedTuple):
             sums = values.sum(axis=1)
             middle = np.where(cells.held, 1.0, (cells.lower + cells.upper).sum(axis=1) / 2)
             log_weights -= parts * np.log(sums / np.repeat(middle, sizes))
-            sides = (
-                sides / np.maximum(values, 1e-300) * np.sqrt(1 + (parts == 2))
-            )  # closing halves it
-            sides, values = np.minimum(sides, _WIDEST_PATCH), values / sums[:, None]
+            if blur:  # closing a row of two parts halves their variance
+                sides *= np.sqrt(1 + (parts == 2)) / np.maximum(values, 1e-300)
+                np.minimum(sides, _WIDEST_PATCH, out=sides)
+            values /= sums[:, None]
         spreads = blur * sides / np.sqrt(12) if blur else None
         return Points(values, log_weights, starts, places, spreads, self.proportions)
 
@@ -182,7 +182,9 @@ def _fill(
                         x = width * math.exp(-min(depth, _DEEPEST))
                         width = x * stretch * depth / (t * u)
                     log_weights[first + i] += math.log(width)
-                values[first + i, part], sides[first + i, part] = x, width * patch
+                values[first + i, part] = x
+                if blurred:
+                    sides[first + i, part] = width * patch
                 left[i] -= x
             axis += high[part] > low[part]
     return values, log_weights, sides

@@ -15,7 +15,7 @@ from bayesdir.tables.grid import FEWEST_ROWS, Grid, sample_of
 
 # A table with few distinct cells leans hard on each, and can afford more points for them.
 _POINTS, _POINTS_PER_ROW = 12_000, 16
-_MOST_NUMBERS = 50_000_000  # in the points of a large table, beyond which a cell gets the fewest
+_MOST_NUMBERS = 100_000_000  # in the points of a large table, beyond which a cell gets the fewest
 # With more equally wide parts, their errors blur a row's sum so well that holding it adds nothing.
 _MOST_HELD_PARTS = 6.5
 
@@ -55,7 +55,8 @@ class Recording:
         # Cells that the sample saw once stand for as many more as the table is larger.
         count = wide.sum() + (thinning - 1) * np.count_nonzero(np.bincount(places)[wide] == 1) + 1
         budget = max(_POINTS, min(_POINTS_PER_ROW * table.total_weight, 40 * _POINTS)) / count
-        fewest = SIZES[int(count * table.n_parts * SIZES[1] < _MOST_NUMBERS)]
+        numbers = count * table.n_parts * cells.sizes(SIZES[1]).max()
+        fewest = SIZES[int(numbers < _MOST_NUMBERS)]
         size = max(each for each in SIZES if each <= max(budget, fewest))
         return replace(
             recording, size=size, blur=blur_for(1 + (most - 1) * thinning, table.n_parts)
@@ -69,8 +70,9 @@ class Recording:
         plain = table.values == 0 if declared is None else (table.values == 0) & (declared == 0)
         has_zeros, steps = plain.any(axis=0), np.broadcast_to(grid.steps, parts)
         given = np.zeros(parts) if limit is None else _checked(limit, parts)
-        for part in [] if declared is None else np.flatnonzero(declared.any(axis=0) & ~has_zeros):
-            given[part] = np.median(declared[declared[:, part] > 0, part])
+        if declared is not None:
+            for part in np.flatnonzero(declared.any(axis=0) & ~has_zeros):
+                given[part] = np.median(declared[declared[:, part] > 0, part])
         recorded = grid.recorded(some)
         weights = np.ones(some.n_rows) if some.weights is None else some.weights
         weights = weights / min(weights.mean(), 1)
@@ -121,7 +123,8 @@ class Recording:
                 held = (lower.sum(axis=1) < 1 - 1e-9) & (upper.sum(axis=1) > 1 + 1e-9)
                 held &= squares.sum(axis=1) < _MOST_HELD_PARTS * squares.max(axis=1)
             wide = wide | zero | held[:, None]
-        return Cells(*(np.where(wide, end, values) for end in (lower, upper)), held, proportions)
+        lower, upper = np.where(wide, lower, values), np.where(wide, upper, values)
+        return Cells(lower, upper, held, proportions)
 
     def _ceilings(self, table: Table, sums: Floats) -> Floats:
         """Return the censored shares' limits on the scale of recorded rows with these sums."""

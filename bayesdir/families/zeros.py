@@ -81,7 +81,7 @@ def absent_parts(evidence: Floats, has_zeros: Bools, gridded: Bools) -> Bools:
 
     A grid is a known cause of zeros, so it gets the benefit of the doubt; exact numbers do not.
     """
-    absent = evidence < -_CLEAR - np.log(max(has_zeros.sum(), 1))
+    absent = evidence < -_CLEAR - np.log(has_zeros.sum() or 1)
     if absent.any():
         return evidence <= _CLEAR
-    return ~gridded & (evidence.sum() <= _CLEAR) & ~gridded[has_zeros].any()
+    return ~gridded & bool(evidence.sum() <= _CLEAR) & ~gridded[has_zeros].any()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesdir.arrays import Bools, Floats
+from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.errors import warn
 from bayesdir.tables import closure, wording
 from bayesdir.tables.grid import FEWEST_ROWS, Grid
@@ -15,8 +15,8 @@ _MOST_COMPARED = 2_000
 
 
 def without_constants(table: Table) -> Table:
-    """Name the columns that are the same in every row, and leave them out. Counts keep theirs."""
-    if table.kind == "counts" or max(table.n_rows, table.total_weight) < FEWEST_ROWS:
+    """Name the columns that are the same in every row, and leave them out."""
+    if max(table.n_rows, table.total_weight) < FEWEST_ROWS:
         return table
     if not _constant(table, _FIRST_ROWS).any():
         return table
@@ -44,32 +44,50 @@ def _constant(table: Table, rows: int) -> Bools:
 
 
 def copies_counted_once(table: Table) -> Table:
-    """Share one row's weight, and one fold, among the copies of a row, and say so.
-
-    Equal rows are copies unless chance explains them. It does for counts, for rows of one part,
-    and on a grid where equal rows are fewer than rows one step apart. Given weights are kept.
-    """
-    if table.kind == "counts" or table.weights is not None or table.n_rows < FEWEST_ROWS:
+    """Share one row's weight, and one fold, among the copies of a row."""
+    if (found := _copies(table)) is None:
         return table
+    group, counts, note = found
+    groups = group if table.groups is None else table.groups
+    return replace(table, weights=1 / counts, groups=groups).noting(note)
+
+
+def without_copies(table: Table) -> Table:
+    """Keep the first of the copies of a row, for a model that cannot weigh them."""
+    if (found := _copies(table)) is None:
+        return table
+    group, _, note = found
+    return table.take(np.sort(np.unique(group, return_index=True)[1])).noting(note)
+
+
+def _copies(table: Table) -> tuple[Ints, Ints, str] | None:
+    """Warn of copies, and return a code that only copies share, their numbers, and the warning.
+
+    Equal rows are copies unless chance explains them. It does for rows of one part, and on a grid
+    where equal rows are fewer than rows one step apart. A table with weights has said what counts.
+    """
+    if table.weights is not None or table.n_rows < FEWEST_ROWS:
+        return None
     values = table.values
     if np.diff(np.sort((values * np.cos(np.arange(table.n_parts))).sum(axis=1))).all():
-        return table
-    _, first, group, counts = np.unique(values, True, True, True, axis=0)
-    if table.kind == "proportions":
-        counts[np.count_nonzero(values[first], axis=1) == 1] = 1
-    if counts.max() == 1 or len(first) == 1 or _by_chance(table, first, counts):
-        return table
+        return None
+    pure = (np.count_nonzero(values, axis=1) == 1) & (table.kind == "proportions")
+    apart = np.column_stack([values, pure * np.arange(1, table.n_rows + 1)])
+    _, first, group, counts = np.unique(apart, True, True, True, axis=0)
+    extra = table.n_rows - len(first)
+    harmless = counts.max() <= 3 and extra < table.n_rows / 20
+    if harmless or len(first) == 1 or _by_chance(table, first, counts):
+        return None
     pair = wording.rows(table.row_names, np.flatnonzero(group == counts.argmax())[:2])
     note = (
-        f"{(counts - 1).sum():,} rows repeat others exactly, such as {pair}. Each distinct row "
-        "counts once in choosing k; if they are separate observations, pass sample_weight."
+        f"{extra:,} rows repeat others exactly, such as {pair}. Each distinct row is counted once, "
+        "so that copies do not pass for clusters."
     )
     warn(note)
-    groups = table.groups if table.groups is not None or (counts[group] == 1).all() else group
-    return replace(table, weights=1 / counts[group], groups=groups).noting(note)
+    return group, counts[group], note
 
 
-def _by_chance(table: Table, first: np.ndarray, counts: np.ndarray) -> bool:
+def _by_chance(table: Table, first: Ints, counts: Ints) -> bool:
     from scipy.spatial import KDTree
 
     grid = Grid.of(table, always=True)
@@ -82,4 +100,4 @@ def _by_chance(table: Table, first: np.ndarray, counts: np.ndarray) -> bool:
     weights = counts[some].astype(float), counts.astype(float)
     near = KDTree(places[some]).count_neighbors(KDTree(places), 1.01, np.inf, weights)
     equal, apart = counts[some] @ (counts[some] - 1), near - counts[some] @ counts[some]
-    return bool(equal <= apart + 4)  # a pair or two prove nothing
+    return bool(equal <= apart)
