@@ -47,7 +47,7 @@ class Recording:
             has_zeros or coarse or zeros == "rounded" or limit is not None
         ):
             recording = recording._with_zeros(table, zeros, limit)
-        if not (coarse or recording.censored):
+        if not recording.rounds:
             return recording
         cells, places = recording.cells(some := sample_of(table, 16)).distinct()
         wide, thinning = cells.sizes(SIZES[0]) > 1, table.n_rows / some.n_rows
@@ -144,9 +144,14 @@ class Recording:
             return None
         return self.cells(table).points(self.size, self.powers, self.blur)
 
+    @property
+    def rounds(self) -> bool:
+        """Whether any row of the fitted table is more than a point."""
+        return bool(self.grid.coarse.any() or self.censored)
+
     def record(self, values: Floats, like: Table) -> Floats:
         """Return exact rows as `filled` would give them, had they been recorded `like` these."""
-        if not (self.grid.coarse.any() or self.censored):
+        if not self.rounds:
             return values
         rounded, declared = self.grid.rounded(values), like.detection_limits
         if like.kind != "proportions":

@@ -116,6 +116,7 @@ class Mixture(MixtureModel):
         began = time.perf_counter()
         if is_dask(data):
             pieces = Pieces.of(data, self.choice.kind, sample_weight, rng := generator(seed))
+            pieces = replace(pieces, sample=self.validate(pieces.sample))
             family = self.choice.bind(table := pieces.sample)
             estimator = self._estimator(family, table, estimate, starts)
             family = self.refined(family, table)

@@ -25,6 +25,7 @@ from bayesdir.results.point import PointFit
 from bayesdir.results.process import DPPosterior
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits
+from bayesdir.tables.redundancy import without_copies
 from bayesdir.weights.stick_factors import StickFactors, fit_sticks
 from bayesdir.weights.sticks import StickWeights
 
@@ -93,6 +94,10 @@ class DPMixture(MixtureModel):
         if self.choice.prior is None and hasattr(family.prior, "as_base_measure"):
             return replace(self.choice, prior=family.prior.as_base_measure()).bind(table)
         return family
+
+    def validate(self, data: Any, sample_weight: ArrayLike | None = None) -> Table:
+        table = super().validate(data, sample_weight)
+        return without_copies(table) if self.choice.is_continuous(table) else table
 
     def title(self, family: Family) -> str:
         return f"Dirichlet process mixture of {family.title} components"

@@ -14,19 +14,23 @@ from bayesdir.mcmc.labels import pick
 
 def replicas(
     fit: Any, rows: Ints, parts: Ints, count: int, rng: np.random.Generator, predictive: Any
-) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Yield some parts of a replica of some rows, and their exact mean and covariance."""
-    totals = fit.totals[rows]
+) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
+    """Yield some parts of a replica of some rows, as drawn and as recorded, and their moments."""
+    totals, like = fit.totals[rows], fit.table.take(rows)
+    # A row can be rounded only whole; other rows need only the parts that are checked.
+    whole = fit.family.recording.rounds
+    drawn, kept = (np.arange(len(fit.parts)), parts) if whole else (parts, slice(None))
     if predictive is None:
         pool = fit.thinned(count)
         mixtures = pool[np.arange(count) % len(pool)]
-        tables: Any = (replicate(fit.family, each, totals, rng, parts) for each in mixtures)
+        tables: Any = (replicate(fit.family, each, totals, rng, drawn) for each in mixtures)
     else:
-        mixtures, tables = _from_pymc(fit, predictive, rows, parts)
+        mixtures, tables = _from_pymc(fit, predictive, rows, drawn)
     # A share's covariance is linear in 1 / total, so the harmonic mean stands for all totals.
     total = 1 / np.mean(1 / totals) if fit.table.kind == "counts" else 1.0
     for mixture, table in zip(mixtures, tables, strict=True):
-        yield table, *_moments(fit.family, mixture, total, parts)
+        recorded = fit.family.as_recorded(table, like)
+        yield table[:, kept], recorded[:, kept], *_moments(fit.family, mixture, total, parts)
 
 
 def replicate(

@@ -185,13 +185,13 @@ def _check(fit: Any, rng: np.random.Generator, replicates: int, predictive: Any)
     parts = largest(sizes, int(np.clip(np.count_nonzero(sizes), 1, MOST_PARTS)))
 
     drawn = [
-        (_statistics(table / divisor), _flatten(*exact))
-        for table, *exact in fit.replicas(rows, parts, replicates, rng, predictive)
+        (_statistics(table / divisor), _statistics(recorded / divisor), _flatten(*exact))
+        for table, recorded, *exact in fit.replicas(rows, parts, replicates, rng, predictive)
     ]
-    replicated, exact = np.array(drawn).swapaxes(0, 1)
+    unrounded, replicated, exact = np.array(drawn).swapaxes(0, 1)
 
     index = _index([fit.parts[part] for part in parts])
-    paired = replicated - exact + exact.mean(axis=0)
+    paired = unrounded - exact + exact.mean(axis=0)
     errors = mean_z_scores(paired[None], exact.mean(axis=0), independent=True)
     moments = MomentCheck(errors.set_axis(index))
     observed = _statistics(dense(values[:, parts]) / divisor)
