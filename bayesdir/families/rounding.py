@@ -67,7 +67,9 @@ class Recording:
         declared = table.detection_limits
         if zeros == "absent" and declared is None:
             return self
-        plain = table.values == 0 if declared is None else (table.values == 0) & (declared == 0)
+        plain = some.values == 0
+        if some.detection_limits is not None:
+            plain &= some.detection_limits == 0
         has_zeros, steps = plain.any(axis=0), np.broadcast_to(grid.steps, parts)
         given = np.zeros(parts) if limit is None else _checked(limit, parts)
         if declared is not None:
@@ -76,8 +78,7 @@ class Recording:
         recorded = grid.recorded(some)
         weights = np.ones(some.n_rows) if some.weights is None else some.weights
         weights = weights / min(weights.mean(), 1)
-        known = recorded if steps.all() else table.values
-        smallest = np.maximum(np.min(known, axis=0, where=known > 0, initial=1.0), steps)
+        smallest = np.maximum(_smallest(recorded), steps)
         tails = [
             lower_tail(recorded[:, part], weights, steps[part], smallest[part], given[part])
             for part in range(parts)
@@ -88,8 +89,11 @@ class Recording:
         else:
             absent = np.full(parts, zeros != "rounded" and limit is None)
         limits = np.where(absent & (given == 0), 0.0, limits)
-        censored = np.count_nonzero(plain[:, limits > 0])
-        censored += 0 if declared is None else np.count_nonzero(declared)
+        if not limits.any() and declared is None:
+            return self
+        if (exact := (steps == 0) & (given == 0) & (limits > 0)).any():
+            limits[exact] = _smallest(table.values)[exact]  # which the sample may have missed
+        censored = np.count_nonzero(replace(self, limits=limits)._limits(table.values, declared))
         # Points placed for a steep law would miss the components that have a flat one.
         return replace(self, limits=limits, powers=np.minimum(powers, 1.5), censored=int(censored))
 
@@ -178,6 +182,10 @@ class Recording:
             how += f" its part's limit, {brief(self.limits)} of the row"
             notes.append(f"Zeros: {self.censored} treated as rounded, each {how}.")
         return notes
+
+
+def _smallest(values: Floats) -> Floats:
+    return np.min(values, axis=0, where=values > 0, initial=1.0)
 
 
 def _checked(limit: ArrayLike, parts: int) -> Floats:

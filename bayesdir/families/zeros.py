@@ -13,6 +13,7 @@ from bayesdir.arrays import Bools, Floats
 
 _POWERS = np.geomspace(0.01, 50, 120)[:, None]
 _FEWEST_VALUES = 20  # in the tail, if the part has twice as many
+_FEWEST_ZEROS = 3  # that say anything of a power
 _HIGHEST_FLOOR = 0.05  # no detection limit is a larger share of the row
 _LEAST_POWER = 0.15  # of a cluster; with a smaller one, it could explain any number of zeros
 _CLEAR = 4.5  # nats; rounded zeros fall this far behind in about one table in a thousand
@@ -31,9 +32,10 @@ def lower_tail(
 ) -> Tail:
     """Fit the tail of a part recorded to `step` (or exactly), and never under `smallest`."""
     limits = [limit] if limit else [smallest - step / 2] + [step / 2] * bool(step)
-    zeros, order = weights[values == 0].sum(), np.argsort(values)[np.count_nonzero(values == 0) :]
-    if not (zeros and len(order)):
+    zeros, present = weights[values == 0].sum(), np.count_nonzero(values)
+    if not (zeros and present):
         return Tail(limits[-1], 1.0, 0.0)
+    order = np.argsort(values)[-present:]
     values, weights = values[order], weights[order]
     wanted = min(np.clip(zeros / 2, _FEWEST_VALUES, 3 * _FEWEST_VALUES), weights.sum() / 2)
     last = values[np.searchsorted(np.cumsum(weights), wanted)]
@@ -54,7 +56,8 @@ def lower_tail(
     rounded = seen + zeros * _log(below) - absent
     floor, plain = rounded[0].max(), rounded[-1].max()
     chosen = 0 if floor > plain + _CLEAR else -1
-    tail = Tail(limits[chosen], _POWERS[rounded[chosen].argmax(), 0], plain)
+    power = _POWERS[rounded[chosen].argmax(), 0] if zeros >= _FEWEST_ZEROS else 1.0
+    tail = Tail(limits[chosen], power, plain)
     if floor > _CLEAR:
         return tail._replace(evidence=floor if limits[0] < _HIGHEST_FLOOR else min(plain, 0))
     if plain < -_CLEAR and zeros >= _FEWEST_VALUES:

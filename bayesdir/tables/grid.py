@@ -12,6 +12,7 @@ FEWEST_ROWS = 20  # in a smaller table, round and equal numbers are more likely 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2048, 100_000
 _BIAS = 0.05  # in standard errors: what ignoring a grid may do to a variance
 _NOISE = 3e-7  # a few times float32's relative error
+_FLOAT32_TIES = 5e-6  # exact numbers tie less often than this, in single precision
 _ROUND_STEPS = np.outer(10.0 ** np.arange(9, -13, -1), [5, 2.5, 2, 1]).ravel()
 _STEPS_IN_A_ROW = (10, 20, 50, 100, 200, 1000, 10_000)  # tried for rows closed after rounding
 
@@ -42,7 +43,7 @@ class Grid:
 
     @classmethod
     def of(cls, table: Table, always: bool = False) -> "Grid":
-        """Find the grid. Unless `always`, none is looked for in a table with too few ties."""
+        """Find the grid. Unless `always`, none is looked for where ties are too few to matter."""
         some, rows = sample_of(table), max(table.total_weight, table.n_rows)
         if rows < FEWEST_ROWS or not np.ptp(some.values, axis=0).any():
             return cls()
@@ -52,7 +53,10 @@ class Grid:
         recorded = some.values * sums[:, None]
         ties = _ties(recorded, weights)
         # Closing rows after they were rounded hides up to two ties in three.
-        if not (always or _matters(3 * ties, rows, closes).any()):
+        if (
+            not (always and ties.max() > _FLOAT32_TIES)
+            and not _matters(3 * ties, rows, closes).any()
+        ):
             return cls()
         common = closure.common_total(sums) if closes else None
         total = (common or float(np.median(sums))) if closes else None

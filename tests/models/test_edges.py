@@ -19,8 +19,10 @@ def test_a_singular_covariance_is_no_estimate(rows):
 
 def test_a_constant_measurement_is_named():
     frame = pd.DataFrame(REALS[:, :2], columns=["x", "y"]).assign(z=0.0)
+    with pytest.warns(bd.FitWarning, match="Constant.*'z'"):
+        assert bd.Mixture(2, "normal").fit_em(frame).parts == ("x", "y")
     with pytest.raises(bd.DataError, match="'z' is the same"):
-        bd.Mixture(2, "normal").fit_em(frame)
+        bd.Mixture(2, "normal").fit_em(frame.head(10))
 
 
 @pytest.mark.parametrize("model", [bd.Mixture(2), bd.DPMixture(family="multinomial")])
