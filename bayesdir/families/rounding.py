@@ -126,7 +126,7 @@ class Recording:
                 squares = (upper - lower) ** 2
                 held = (lower.sum(axis=1) < 1 - 1e-9) & (upper.sum(axis=1) > 1 + 1e-9)
                 held &= squares.sum(axis=1) < _MOST_HELD_PARTS * squares.max(axis=1)
-            wide = wide | zero | held[:, None]
+            wide = (wide & (values <= grid.reach)) | zero | held[:, None]
         lower, upper = np.where(wide, lower, values), np.where(wide, upper, values)
         return Cells(lower, upper, held, proportions)
 

@@ -26,7 +26,8 @@ class Grid:
     """Each column's `steps`, or its significant `digits` where those are coarser; 0 for neither.
 
     For proportions the steps are shares of `total`, which is every row's true total if `common`,
-    and otherwise a typical sum. Measurements have no total. `coarse` marks the columns that matter.
+    and otherwise a typical sum. Measurements have no total. `coarse` marks the columns that matter;
+    for proportions they do so up to the share in `reach`.
 
     >>> from bayesdir.tables import validate
     >>> x = np.random.default_rng(0).dirichlet([60, 38, 2], 500)
@@ -40,6 +41,7 @@ class Grid:
     coarse: Bools = field(default_factory=lambda: np.zeros(1, bool))
     total: float | None = None
     common: bool = False
+    reach: Floats = field(default_factory=lambda: np.ones(1))
 
     @classmethod
     def of(cls, table: Table, always: bool = False) -> "Grid":
@@ -67,7 +69,10 @@ class Grid:
         recorded = grid.recorded(some)
         matters = _matters(_ties(recorded, weights), rows, closes)
         matters |= closes and _zeros_crowd(recorded, weights)
-        return replace(grid, coarse=matters & (steps + digits > 0))
+        reach = np.ones(table.n_parts)
+        for part in np.flatnonzero(matters & (closes and not matters.all())):
+            reach[part] = _reach(recorded[:, part], weights, rows)
+        return replace(grid, coarse=matters & (steps + digits > 0), reach=reach)
 
     def recorded(self, table: Table) -> Floats:
         """Return the numbers as they were recorded, as shares of the total if there is one."""
@@ -162,7 +167,18 @@ def _matters(ties: Floats, rows: float, closed: bool) -> Bools:
     once a row can expect to tie with another in all of them, since a component could sit there.
     """
     twins = rows * np.prod(np.sort(np.minimum(ties, 1))[int(closed) :])
-    return (ties**2 * np.sqrt(rows / 2) > _BIAS) | (twins > 1)
+    return _biases(ties, rows) | (twins > 1)
+
+
+def _reach(column: Floats, weights: Floats, rows: float) -> float:
+    """Return a share well above all those that are tied often enough to matter."""
+    values, places = np.unique(column, return_inverse=True)
+    tied = _biases(np.bincount(places, weights) / weights.sum(), rows) & (values > 0)
+    return min(3 * values[tied].max(), 1.0) if tied.any() else 1.0
+
+
+def _biases(ties: Floats, rows: float) -> Bools:
+    return ties**2 * np.sqrt(rows / 2) > _BIAS
 
 
 def _zeros_crowd(values: Floats, weights: Floats) -> bool:
