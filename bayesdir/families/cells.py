@@ -21,7 +21,7 @@ from bayesdir.special.jit import kernel
 SIZES = (7, 17, 31, 61, 127, 251)  # primes, for the lattice; the last fits a block of the pass
 _DEEPEST = 300.0  # how far below its limit a censored share may lie, in logs
 _NARROWEST_PATCH = 0.2  # of a side: that covers uneven gaps, for 3% of the rounding variance
-_WIDEST_PATCH = 3.0  # in logs; only points far below a limit reach it
+_WIDEST_PATCH = 3.0  # in logs, for each log below the top of a cell: corners stay inside
 
 
 class Points(NamedTuple):
@@ -109,7 +109,10 @@ class Cells(NamedTuple):
             log_weights -= parts * np.log(sums / np.repeat(middle, sizes))
             if blur:  # closing a row of two parts halves their variance
                 sides *= np.sqrt(1 + (parts == 2)) / np.maximum(values, 1e-300)
-                np.minimum(sides, _WIDEST_PATCH, out=sides)
+                room = np.log(np.repeat(cells.upper, sizes, axis=0) + 1e-300) - np.log(
+                    values + 1e-300
+                )
+                np.minimum(sides, _WIDEST_PATCH * np.maximum(room, 1), out=sides)
             values /= sums[:, None]
         spreads = blur * sides / np.sqrt(12) if blur else None
         return Points(values, log_weights, starts, places, spreads, self.proportions)

@@ -39,8 +39,8 @@ def cut(x, limit=0.01):
     return np.where(x < limit, 0, x)
 
 
-def selected(x, **settings):
-    return bd.select_k(x, range(1, 4), folds=None, **settings)
+def selected(x, family="dirichlet", **settings):
+    return bd.select_k(x, range(1, 4), family, folds=None, **settings)
 
 
 RECORDINGS = {
@@ -66,6 +66,13 @@ def test_one_dirichlet_stays_one_however_it_is_recorded(name):
     selection = selected(record(x := draws(alpha)))
     assert selection.k == 1
     assert_allclose(selection.best.alpha, bd.Dirichlet.fit(x).alpha[None], rtol=0.08)
+
+
+@pytest.mark.parametrize("name", ["two decimals", "mostly in corners"])
+def test_no_other_family_wins_by_fitting_the_points(name):
+    alpha, record = RECORDINGS[name]
+    best = bd.select_k(record(draws(alpha))).best
+    assert (best.family.name, best.k) == ("dirichlet", 1)
 
 
 def test_rows_with_many_censored_parts_stay_sound():
@@ -233,7 +240,9 @@ def test_a_constant_column_is_named_and_left_out(family):
 def test_copies_of_rows_are_named_and_count_once(decimals):
     x = draws([2, 3, 5], 40).round(decimals)
     with pytest.warns(bd.FitWarning, match="160 rows repeat"):
-        selection = bd.select_k(copies := np.repeat(x, 5, axis=0), range(1, 6), folds=None)
+        selection = bd.select_k(
+            copies := np.repeat(x, 5, axis=0), range(1, 6), "dirichlet", folds=None
+        )
     assert selection.k == 1
     assert selection.best.predict().shape == (200,)
     assert bd.bouguila(copies).k == bd.DPMixture().fit_em(copies).k == 1
