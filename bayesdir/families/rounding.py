@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError
 from bayesdir.families.alpha_priors import brief
-from bayesdir.families.cells import SIZES, Cells, Points
+from bayesdir.families.cells import SIZES, Cells, Points, blur_for
 from bayesdir.families.zeros import absent_parts, lower_tail
 from bayesdir.tables import Table
 from bayesdir.tables.grid import FEWEST_ROWS, Grid, sample_of
 
-_POINTS = 12_000  # in all: a table with few distinct cells leans on each, and can afford more
-_MOST_NUMBERS = 50_000_000  # in the points of a large table, beyond which a cell gets the fewest
+# A table with few distinct cells leans hard on each, and can afford more points for them.
+_POINTS, _POINTS_PER_ROW = 12_000, 16
+_MOST_NUMBERS = 100_000_000  # in the points of a large table, beyond which a cell gets the fewest
 # With more equally wide parts, their errors blur a row's sum so well that holding it adds nothing.
 _MOST_HELD_PARTS = 6.5
 
@@ -25,13 +26,15 @@ class Recording:
 
     A zero is censored below its part's entry in `limits`, unless that is 0. `powers` guess each
     part's law near 0, and only place the points. `size` is the usual number of points in a cell;
-    with 1, a row is its typical point. `censored` counts such zeros in the fitted table.
+    with 1, a row is its typical point. They have a `blur` if many rows share a cell. `censored`
+    counts the censored zeros of the fitted table.
     """
 
     grid: Grid = field(default_factory=Grid)
     limits: Floats = field(default_factory=lambda: np.zeros(1))
     powers: Floats = field(default_factory=lambda: np.ones(1))
     size: int = SIZES[2]
+    blur: float = 0.0
     censored: int = 0
 
     @classmethod
@@ -44,30 +47,38 @@ class Recording:
             has_zeros or coarse or zeros == "rounded" or limit is not None
         ):
             recording = recording._with_zeros(table, zeros, limit)
-        if not (coarse or recording.censored):
+        if not recording.rounds:
             return recording
-        cells = recording.cells(some := sample_of(table)).distinct()[0]
-        count = np.count_nonzero(cells.sizes(SIZES[0]) > 1) * table.n_rows / some.n_rows
-        if count * table.n_parts * SIZES[1] > _MOST_NUMBERS:
-            return replace(recording, size=SIZES[0])
-        count = count if count > table.n_rows / 4 else count * some.n_rows / table.n_rows
-        return replace(recording, size=max(s for s in SIZES if s <= max(_POINTS / (count + 1), 17)))
+        cells, places = recording.cells(some := sample_of(table, 16)).distinct()
+        wide, thinning = cells.sizes(SIZES[0]) > 1, table.n_rows / some.n_rows
+        most = np.bincount(places, some.weights)[wide].max(initial=1)
+        # Cells that the sample saw once stand for as many more as the table is larger.
+        count = wide.sum() + (thinning - 1) * np.count_nonzero(np.bincount(places)[wide] == 1) + 1
+        budget = max(_POINTS, min(_POINTS_PER_ROW * table.total_weight, 40 * _POINTS)) / count
+        numbers = count * table.n_parts * cells.sizes(SIZES[1]).max()
+        fewest = SIZES[int(numbers < _MOST_NUMBERS)]
+        size = max(each for each in SIZES if each <= max(budget, fewest))
+        return replace(
+            recording, size=size, blur=blur_for(1 + (most - 1) * thinning, table.n_parts)
+        )
 
     def _with_zeros(self, table: Table, zeros: str, limit: ArrayLike | None) -> "Recording":
         some, grid, parts = sample_of(table), self.grid, table.n_parts
         declared = table.detection_limits
         if zeros == "absent" and declared is None:
             return self
-        plain = table.values == 0 if declared is None else (table.values == 0) & (declared == 0)
+        plain = some.values == 0
+        if some.detection_limits is not None:
+            plain &= some.detection_limits == 0
         has_zeros, steps = plain.any(axis=0), np.broadcast_to(grid.steps, parts)
         given = np.zeros(parts) if limit is None else _checked(limit, parts)
-        for part in [] if declared is None else np.flatnonzero(declared.any(axis=0) & ~has_zeros):
-            given[part] = np.median(declared[declared[:, part] > 0, part])
+        if declared is not None:
+            for part in np.flatnonzero(declared.any(axis=0) & ~has_zeros):
+                given[part] = np.median(declared[declared[:, part] > 0, part])
         recorded = grid.recorded(some)
         weights = np.ones(some.n_rows) if some.weights is None else some.weights
         weights = weights / min(weights.mean(), 1)
-        known = recorded if steps.all() else table.values
-        smallest = np.maximum(np.min(known, axis=0, where=known > 0, initial=1.0), steps)
+        smallest = np.maximum(_smallest(recorded), steps)
         tails = [
             lower_tail(recorded[:, part], weights, steps[part], smallest[part], given[part])
             for part in range(parts)
@@ -78,8 +89,11 @@ class Recording:
         else:
             absent = np.full(parts, zeros != "rounded" and limit is None)
         limits = np.where(absent & (given == 0), 0.0, limits)
-        censored = np.count_nonzero(plain[:, limits > 0])
-        censored += 0 if declared is None else np.count_nonzero(declared)
+        if not limits.any() and declared is None:
+            return self
+        if (exact := (steps == 0) & (given == 0) & (limits > 0)).any():
+            limits[exact] = _smallest(table.values)[exact]  # which the sample may have missed
+        censored = np.count_nonzero(replace(self, limits=limits)._limits(table.values, declared))
         # Points placed for a steep law would miss the components that have a flat one.
         return replace(self, limits=limits, powers=np.minimum(powers, 1.5), censored=int(censored))
 
@@ -103,9 +117,7 @@ class Recording:
         """Return the cell of each row."""
         grid, proportions = self.grid, table.kind == "proportions"
         values = grid.recorded(table)
-        # Just below a power of ten, significant figures are ten times as fine.
-        lower = values - grid.widths(values - 1e-5 * np.abs(values)) / 2
-        upper = values + grid.widths(values + 1e-5 * np.abs(values)) / 2
+        lower, upper = grid.bounds(values)
         held, wide = np.zeros(len(values), bool), grid.coarse
         if proportions:
             lower, zero = np.maximum(lower, 0), values == 0
@@ -114,8 +126,9 @@ class Recording:
                 squares = (upper - lower) ** 2
                 held = (lower.sum(axis=1) < 1 - 1e-9) & (upper.sum(axis=1) > 1 + 1e-9)
                 held &= squares.sum(axis=1) < _MOST_HELD_PARTS * squares.max(axis=1)
-            wide = wide | zero | held[:, None]
-        return Cells(*(np.where(wide, end, values) for end in (lower, upper)), held, proportions)
+            wide = (wide & (values <= grid.reach)) | zero | held[:, None]
+        lower, upper = np.where(wide, lower, values), np.where(wide, upper, values)
+        return Cells(lower, upper, held, proportions)
 
     def _ceilings(self, table: Table, sums: Floats) -> Floats:
         """Return the censored shares' limits on the scale of recorded rows with these sums."""
@@ -131,11 +144,18 @@ class Recording:
     def points(self, table: Table) -> Points | None:
         """Return points that fill the rows' cells, or None if every row is one point."""
         wide = self.grid.coarse.any() or self._censors(table.values, table.detection_limits)
-        return self.cells(table).points(self.size, self.powers) if wide and self.size > 1 else None
+        if not (wide and self.size > 1):
+            return None
+        return self.cells(table).points(self.size, self.powers, self.blur)
+
+    @property
+    def rounds(self) -> bool:
+        """Whether any row of the fitted table is more than a point."""
+        return bool(self.grid.coarse.any() or self.censored)
 
     def record(self, values: Floats, like: Table) -> Floats:
         """Return exact rows as `filled` would give them, had they been recorded `like` these."""
-        if not (self.grid.coarse.any() or self.censored):
+        if not self.rounds:
             return values
         rounded, declared = self.grid.rounded(values), like.detection_limits
         if like.kind != "proportions":
@@ -162,6 +182,10 @@ class Recording:
             how += f" its part's limit, {brief(self.limits)} of the row"
             notes.append(f"Zeros: {self.censored} treated as rounded, each {how}.")
         return notes
+
+
+def _smallest(values: Floats) -> Floats:
+    return np.min(values, axis=0, where=values > 0, initial=1.0)
 
 
 def _checked(limit: ArrayLike, parts: int) -> Floats:

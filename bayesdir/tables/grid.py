@@ -12,6 +12,7 @@ FEWEST_ROWS = 20  # in a smaller table, round and equal numbers are more likely 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2048, 100_000
 _BIAS = 0.05  # in standard errors: what ignoring a grid may do to a variance
 _NOISE = 3e-7  # a few times float32's relative error
+_FLOAT32_TIES = 5e-6  # exact numbers tie less often than this, in single precision
 _ROUND_STEPS = np.outer(10.0 ** np.arange(9, -13, -1), [5, 2.5, 2, 1]).ravel()
 _STEPS_IN_A_ROW = (10, 20, 50, 100, 200, 1000, 10_000)  # tried for rows closed after rounding
 
@@ -25,7 +26,8 @@ class Grid:
     """Each column's `steps`, or its significant `digits` where those are coarser; 0 for neither.
 
     For proportions the steps are shares of `total`, which is every row's true total if `common`,
-    and otherwise a typical sum. Measurements have no total. `coarse` marks the columns that matter.
+    and otherwise a typical sum. Measurements have no total. `coarse` marks the columns that matter;
+    for proportions they do so up to the share in `reach`.
 
     >>> from bayesdir.tables import validate
     >>> x = np.random.default_rng(0).dirichlet([60, 38, 2], 500)
@@ -39,10 +41,11 @@ class Grid:
     coarse: Bools = field(default_factory=lambda: np.zeros(1, bool))
     total: float | None = None
     common: bool = False
+    reach: Floats = field(default_factory=lambda: np.ones(1))
 
     @classmethod
     def of(cls, table: Table, always: bool = False) -> "Grid":
-        """Find the grid. Unless `always`, none is looked for in a table with too few ties."""
+        """Find the grid. Unless `always`, none is looked for where ties are too few to matter."""
         some, rows = sample_of(table), max(table.total_weight, table.n_rows)
         if rows < FEWEST_ROWS or not np.ptp(some.values, axis=0).any():
             return cls()
@@ -52,7 +55,10 @@ class Grid:
         recorded = some.values * sums[:, None]
         ties = _ties(recorded, weights)
         # Closing rows after they were rounded hides up to two ties in three.
-        if not (always or _matters(3 * ties, rows, closes).any()):
+        if (
+            not (always and ties.max() > _FLOAT32_TIES)
+            and not _matters(3 * ties, rows, closes).any()
+        ):
             return cls()
         common = closure.common_total(sums) if closes else None
         total = (common or float(np.median(sums))) if closes else None
@@ -60,8 +66,13 @@ class Grid:
         if total and not (steps + digits).all() and np.allclose(sums, total, _NOISE, 0):
             steps = np.maximum(steps, total * _step_before_closing(some.values))
         grid = cls(steps / (total or 1), digits, total=total, common=bool(common))
-        ties = _ties(grid.recorded(some), weights)
-        return replace(grid, coarse=_matters(ties, rows, closes) & (steps + digits > 0))
+        recorded = grid.recorded(some)
+        matters = _matters(_ties(recorded, weights), rows, closes)
+        matters |= closes and _zeros_crowd(recorded, weights)
+        reach = np.ones(table.n_parts)
+        for part in np.flatnonzero(matters & (closes and not matters.all())):
+            reach[part] = _reach(recorded[:, part], weights, rows)
+        return replace(grid, coarse=matters & (steps + digits > 0), reach=reach)
 
     def recorded(self, table: Table) -> Floats:
         """Return the numbers as they were recorded, as shares of the total if there is one."""
@@ -90,14 +101,28 @@ class Grid:
             return np.broadcast_to(self.steps, values.shape)
         unit = self.total or 1.0
         own = np.where(self.digits > 0, _last_place(values * unit, self.digits) / unit, 0.0)
-        widths = np.maximum(self.steps, own)
-        if self.common and values.shape[1] == 2:  # 1 - x is known no better than x
-            return np.repeat(widths.max(axis=1, keepdims=True), 2, axis=1)
-        return widths
+        return np.maximum(self.steps, own)
+
+    def bounds(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the least and the greatest numbers that would be recorded as these."""
+        # Just below a power of ten, significant figures are ten times as fine.
+        lower = values - self.widths(values - 1e-5 * np.abs(values)) / 2
+        upper = values + self.widths(values + 1e-5 * np.abs(values)) / 2
+        if self._has_complement:
+            lower[:, 1], upper[:, 1] = 1 - upper[:, 0], 1 - lower[:, 0]
+        return lower, upper
 
     def rounded(self, values: Floats) -> Floats:
         """Return exact values as the coarse columns would have recorded them."""
-        return _nearest(values, self.widths(values) * self.coarse)
+        rounded = _nearest(values, self.widths(values) * self.coarse)
+        if self._has_complement:
+            rounded[:, 1] = 1 - rounded[:, 0]
+        return rounded
+
+    @property
+    def _has_complement(self) -> bool:
+        """Whether the parts are x, to some significant figures, and 1 - x, which has more."""
+        return self.common and len(self.digits) == 2 and self.digits[0] > self.digits[1] == 0
 
     def describe(self, parts: tuple[str, ...]) -> str:
         """Say how the coarse columns were recorded."""
@@ -112,9 +137,9 @@ class Grid:
         )
 
 
-def sample_of(table: Table) -> Table:
-    """Return rows spread through the table: enough to see any grid that matters."""
-    size = np.clip(_SAMPLE_CELLS // table.n_parts, 256, _SAMPLE_ROWS)
+def sample_of(table: Table, times: int = 1) -> Table:
+    """Return rows spread through the table: `times` as many as show any grid that matters."""
+    size = times * np.clip(_SAMPLE_CELLS // table.n_parts, 256, _SAMPLE_ROWS)
     if table.weights is not None and not table.weights.all():
         table = table.take(np.flatnonzero(table.weights))
     return table if table.n_rows <= size else table.take(slice(0, None, -(-table.n_rows // size)))
@@ -142,7 +167,26 @@ def _matters(ties: Floats, rows: float, closed: bool) -> Bools:
     once a row can expect to tie with another in all of them, since a component could sit there.
     """
     twins = rows * np.prod(np.sort(np.minimum(ties, 1))[int(closed) :])
-    return (ties**2 * np.sqrt(rows / 2) > _BIAS) | (twins > 1)
+    return _biases(ties, rows) | (twins > 1)
+
+
+def _reach(column: Floats, weights: Floats, rows: float) -> float:
+    """Return a share well above all those that are tied often enough to matter."""
+    values, places = np.unique(column, return_inverse=True)
+    tied = _biases(np.bincount(places, weights) / weights.sum(), rows) & (values > 0)
+    return min(3 * values[tied].max(), 1.0) if tied.any() else 1.0
+
+
+def _biases(ties: Floats, rows: float) -> Bools:
+    return ties**2 * np.sqrt(rows / 2) > _BIAS
+
+
+def _zeros_crowd(values: Floats, weights: Floats) -> bool:
+    """Say whether over three rows are equal in two or more parts, and zero in the others."""
+    present = np.count_nonzero(values, axis=1)
+    some = (present > 1) & (present < values.shape[1])
+    groups = np.unique((values[some] * np.cos(np.arange(values.shape[1]))).sum(axis=1), False, True)
+    return bool(np.bincount(groups[1], weights[some]).max(initial=0) > 3)
 
 
 def _column_grid(column: Floats) -> tuple[float, int]:
