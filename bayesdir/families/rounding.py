@@ -9,9 +9,9 @@ from bayesdir.arrays import Floats
 from bayesdir.errors import DataError
 from bayesdir.families.alpha_priors import brief
 from bayesdir.families.cells import SIZES, Cells, Points, blur_for
+from bayesdir.families.grid import FEWEST_ROWS, Grid, sample_of
 from bayesdir.families.zeros import absent_parts, lower_tail
 from bayesdir.tables import Table
-from bayesdir.tables.grid import FEWEST_ROWS, Grid, sample_of
 
 # A table with few distinct cells leans hard on each, and can afford more points for them.
 _POINTS, _POINTS_PER_ROW = 12_000, 16

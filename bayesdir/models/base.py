@@ -12,6 +12,7 @@ from bayesdir.arrays import Seed
 from bayesdir.em.distributed import is_dask
 from bayesdir.errors import DataError
 from bayesdir.families import Family, FamilyChoice, Likelihood
+from bayesdir.families.redundancy import without_constants
 from bayesdir.mcmc.draws import Draws, Sampling
 from bayesdir.mcmc.state import Target, Weights
 from bayesdir.models.foreign_draws import TOTAL, draws_of
@@ -20,7 +21,6 @@ from bayesdir.results.point import PointFit
 from bayesdir.results.posterior import EXTENDED, Posterior
 from bayesdir.seeds import plain_seed
 from bayesdir.tables import Table, limits, validate
-from bayesdir.tables.redundancy import without_constants
 
 
 class MixtureModel(ABC):

@@ -16,6 +16,7 @@ from bayesdir.em.shape import refine_family
 from bayesdir.errors import DataError
 from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.alpha_priors import positive
+from bayesdir.families.redundancy import without_copies
 from bayesdir.mcmc.draws import Draws, Sampling
 from bayesdir.models.base import MixtureModel
 from bayesdir.processes.restaurant import concentration_for_tables
@@ -25,7 +26,6 @@ from bayesdir.results.point import PointFit
 from bayesdir.results.process import DPPosterior
 from bayesdir.seeds import generator
 from bayesdir.tables import Table, limits
-from bayesdir.tables.redundancy import without_copies
 from bayesdir.weights.stick_factors import StickFactors, fit_sticks
 from bayesdir.weights.sticks import StickWeights
 

@@ -58,10 +58,21 @@ class MixtureFit(Fit):
     def weights(self) -> Floats:
         """The weight of each component, heaviest first."""
 
-    @property
     @abstractmethod
+    def _estimates(self) -> Parameters: ...
+
+    @property
     def params(self) -> Parameters:
-        """The family's parameters by name, each with the components on its first axis."""
+        """The family's parameters by name, each with the components on its first axis.
+
+        Where the table's zeros were left to the fit to judge, there is always a "presence", which
+        is 1 if they are rounded.
+        """
+        judged = self.family.recording.censored and self.model.choice.zeros == "auto"
+        present = np.ones((self.k, len(self.parts)))
+        return (own := self._estimates()) | (
+            {"presence": own.get("presence", present)} if judged else {}
+        )
 
     @abstractmethod
     def profiles(self) -> pd.DataFrame:

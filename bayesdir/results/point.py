@@ -49,8 +49,7 @@ class PointFit(MixtureFit):
     def weights(self) -> Floats:
         return np.exp(self.estimate.state[:, 0])
 
-    @property
-    def params(self) -> Parameters:
+    def _estimates(self) -> Parameters:
         return self.family.parameters(self.estimate.state[:, 1:].copy())
 
     @property

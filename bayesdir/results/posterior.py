@@ -102,8 +102,7 @@ class Posterior(MixtureFit):
     def weights(self) -> Floats:
         return self._quantities["weights"].mean(axis=(0, 1))
 
-    @property
-    def params(self) -> Parameters:
+    def _estimates(self) -> Parameters:
         return {name: self._quantities[name].mean(axis=(0, 1)) for name in self.family.dims}
 
     def profile_draws(self, count: int = 200) -> Floats:

@@ -4,6 +4,7 @@ Only the points decide, never the fitted densities: components of the wrong shap
 along one population, and look well separated to themselves.
 """
 
+import math
 from functools import cache
 from itertools import combinations
 
@@ -12,15 +13,17 @@ import numpy as np
 from bayesdir.arrays import Bools, Floats, Ints
 
 _FOLDS = 5
-_DEEP = 2.5  # standard errors: about the most that a flat density's valley reaches by chance
+# The halves of a flat density lie sqrt(12) of their own standard deviations apart, give or take
+# 1.15 sqrt(1/m + 1/n), and no cut through one hump gives more.
+_FLAT_GAP, _GAP_ERROR, _SURE = math.sqrt(12), 1.15, 2.5
+_DEEP = 3.3  # standard errors: more than the emptiest window of a flat density reaches by chance
 _LOW = 0.8  # a valley above this share of the lower peak is no gap, however many rows show it
-_FAR, _SHALLOW = 8.0, 1.7  # so many standard deviations apart, three rows are enough
 
 
 def modes_of(points: Floats, labels: Ints, k: int) -> Ints:
     """Return a mode for each of k clusters, numbered from 0 in their order (after Hennig 2010).
 
-    The closest two that have no valley between them are joined, until all the rest have one.
+    The closest two with no gap or valley between them are joined, until all the rest have one.
     """
 
     @cache
@@ -34,7 +37,9 @@ def modes_of(points: Floats, labels: Ints, k: int) -> Ints:
             return float(np.linalg.norm(centres[0] - centres[-1])) if len(centres) == 2 else 1e300
         scores = _discriminant(points[either], second)
         gap = 1 / np.sqrt((scores[second].var() + scores[~second].var()) / 2 + 1e-300)
-        return np.inf if _valley(scores, second) > (_SHALLOW if gap > _FAR else _DEEP) else gap
+        error = _GAP_ERROR * math.sqrt(1 / second.sum() + 1 / (~second).sum())
+        apart = gap > _FLAT_GAP + _SURE * error or _valley(scores, second) > _DEEP
+        return np.inf if apart else gap
 
     modes = [frozenset([j]) for j in range(k)]
     while len(modes) > 1:

@@ -128,7 +128,7 @@ class Structure(Reported):
 
     def methods(self) -> list[str]:
         return [
-            "Components were taken for separate groups where the rows' density has a valley along "
+            "Components were taken for separate groups where the rows show a gap or a valley along "
             "their cross-validated linear discriminant, and their stability is the mean Jaccard "
             f"overlap in {counted(self.resamples, 'refit')} to 63% of the rows."
         ] * bool(self.resamples)

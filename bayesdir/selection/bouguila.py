@@ -13,10 +13,10 @@ from bayesdir.em.pruning import prune, scoring_step
 from bayesdir.em.search import Search
 from bayesdir.errors import DataError
 from bayesdir.families import Likelihood
+from bayesdir.families.redundancy import copies_counted_once
 from bayesdir.models.mixture import Mixture
 from bayesdir.seeds import generator
 from bayesdir.selection.result import Selection, criteria_of
-from bayesdir.tables.redundancy import copies_counted_once
 from bayesdir.workflow.validation import check_weights
 
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from bayesdir.arrays import Seed
 from bayesdir.errors import DataError, warn
+from bayesdir.families.redundancy import copies_counted_once
 from bayesdir.models.mixture import Mixture
 from bayesdir.progress import Progress, progress_bar
 from bayesdir.selection.result import CLEAR_LEAD, CRITERIA, DEFAULT_CRITERION, Selection, label
 from bayesdir.selection.sweep import FIRST_KS, LARGEST_K, Sweep
 from bayesdir.tables import Table
-from bayesdir.tables.redundancy import copies_counted_once
 from bayesdir.workflow.validation import Folds, check_weights
 
 # Simplest first. The generalized Dirichlet is a tree that the order of the columns decides.
@@ -73,8 +73,8 @@ def select_k(
         raise DataError(f"ks must list the numbers of components, such as range(1, 9), not {ks!r}.")
     listed = None if ks is None else sorted({Mixture(k).k for k in ks})
     first = Mixture(1, family, **settings)
-    check_weights(table := first.validate(data, sample_weight))
-    table = copies_counted_once(table) if first.choice.is_continuous(table) else table
+    check_weights(given := first.validate(data, sample_weight))
+    table = copies_counted_once(given) if first.choice.is_continuous(given) else given
     dealt = None if folds is None else Folds.deal(table, _FOLDS if folds == "auto" else folds, seed)
 
     sweeps, refusals = list[Sweep](), list[DataError]()
@@ -101,6 +101,8 @@ def select_k(
         nearest = sorted(winner.fits, key=lambda k: abs(k - winner.k))
         for k in _affordable(nearest, table.n_rows * table.n_parts, budget):
             winner.validate(k)
+    if table is not given:  # so that the best fit can be compared with others of the same rows
+        winner.refit_on(replace(given, notes=table.notes))
     selection = replace(
         winner.selection, families=_ranking(sweeps, winner), skipped=tuple(map(str, refusals))
     )

@@ -118,6 +118,11 @@ class Sweep:
             if not again.collapsed and again.laplace <= fit.laplace:
                 self.fits[k], self.rows[k] = again, self.rows[k] | criteria_of(again)
 
+    def refit_on(self, table: Table) -> None:
+        """Make the chosen fit one of another table, and leave the scores as they are."""
+        self.table = table
+        self.fits[self.k] = self._search(self.k, STARTS)
+
     def validate(self, k: int) -> None:
         """Fill in one fit's cross-validated score."""
         if self.folds and np.isnan(self.rows[k]["cv"]):

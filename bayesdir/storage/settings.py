@@ -10,8 +10,8 @@ from bayesdir.distributions.prior import SimplexDistribution
 from bayesdir.errors import DataError, UndefinedClass
 from bayesdir.families import Family
 from bayesdir.families.choice import descendants
+from bayesdir.families.grid import Grid
 from bayesdir.families.rounding import Recording
-from bayesdir.tables.grid import Grid
 from bayesdir.trees.tree import Tree
 
 

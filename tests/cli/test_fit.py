@@ -79,7 +79,7 @@ def test_a_process_reports_its_clusters(command):
 @pytest.mark.parametrize(
     ("words", "family", "note"),
     [
-        (["--example", "olive_oils"], "dirichlet", "absent"),
+        (["--example", "glacial_tills"], "dirichlet", "absent"),
         (["--example", "olive_oils", "--zeros", "rounded"], "dirichlet", "rounded"),
         (["--example", "twins"], "dirichlet_multinomial", "Transposed"),
         (["--example", "galaxies"], "normal", "velocity"),

@@ -11,9 +11,9 @@ from scipy import stats
 
 import bayesdir as bd
 from bayesdir.families import FamilyChoice, Likelihood
+from bayesdir.families.grid import Grid
 from bayesdir.families.rounding import Recording
 from bayesdir.tables import validate
-from bayesdir.tables.grid import Grid
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
 RARE, SMALL = [60, 36, 1.5, 1.5, 1], [8, 4, 1, 1]

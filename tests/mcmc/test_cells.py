@@ -11,13 +11,13 @@ from scipy.special import betainc, gammaln, softmax
 import bayesdir as bd
 from bayesdir.families import Likelihood
 from bayesdir.families.dirichlet import DirichletFamily
+from bayesdir.families.grid import Grid
 from bayesdir.families.rounding import Recording
 from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.kernel import gibbs_sweep
 from bayesdir.mcmc.labels import labelled
 from bayesdir.mcmc.state import Target
 from bayesdir.tables import validate
-from bayesdir.tables.grid import Grid
 from bayesdir.weights.finite import DirichletWeights
 
 SHARES, STEP, SHAPE, RATE = np.array([0, 0, 0.25, 0.5, 1]), 0.25, 2.0, 0.4

@@ -44,7 +44,7 @@ def test_a_poor_model_and_a_doubtful_k_are_flagged(table, selection):
     assert grades(em=single, check=bd.check(single))["Fit to the data"] == "caution"
     assert grades(em=single, selection=selection)["Choice of k"] == "caution"
     narrow = bd.select_k(table, [1, 2], folds=None)
-    assert "largest k tried" in narrow.judgements()[0].text
+    assert "largest k tried" in narrow.judgements()[-1].text
 
 
 @pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")

@@ -74,10 +74,23 @@ def test_real_clusters_are_separate_and_stable_and_their_markers_cover_the_truth
     assert found.judgements()[0].grade == "pass"
     marker = found.table.loc[(0, "a")]
     assert marker["inside"] == pytest.approx(x[labels == 0, 0].mean())
-    many, sides = two_clusters(60_000, 1)
-    ratio = np.log(many[:, 0] / many[:, 1])
-    assert marker["lower"] < ratio[sides == 0].mean() - ratio[sides == 1].mean() < marker["upper"]
-    assert marker["upper"] - marker["lower"] < 0.7
+    many, sides = two_clusters(60_000, 99)
+    ratio, covered = np.log(many[:, 0] / many[:, 1]), []
+    truth = ratio[sides == 0].mean() - ratio[sides == 1].mean()
+    for seed in range(40):
+        marker = (
+            bd.Mixture(2).fit_em(two_clusters(150, seed)[0], starts=1).structure().markers.iloc[0]
+        )
+        covered.append(marker["lower"] < truth < marker["upper"])
+        assert marker["upper"] - marker["lower"] < 0.7
+    assert np.mean(covered) >= 0.85
+
+
+def test_copied_rows_make_no_clusters_and_the_best_fit_is_of_the_table_as_given():
+    x = np.repeat(bd.Dirichlet([4, 5, 6]).sample(40, seed=0), 5, axis=0)
+    best = bd.select_k(x, folds=None).best
+    assert best.k == 1
+    assert len(bd.compare(best, bd.Mixture(1).fit_em(x)).scores) == 2
 
 
 def test_components_that_are_not_there_do_not_come_back():

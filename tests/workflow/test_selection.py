@@ -24,7 +24,7 @@ def test_disagreement_is_said():
 
 
 def test_the_default_range_goes_on_while_the_largest_wins():
-    result = bd.select_k(mix(1500, 30, 10)[0], folds=None)
+    result = bd.select_k(mix(1500, 30, 10)[0], family="dirichlet", folds=None)
     assert (result.k, result.table.index.max()) == (10, 11)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.errors import warn
+from bayesdir.families.grid import FEWEST_ROWS, Grid
 from bayesdir.tables import closure, wording
-from bayesdir.tables.grid import FEWEST_ROWS, Grid
 from bayesdir.tables.table import Table
 
 _FIRST_ROWS = 64  # nearly every column shows in these that it varies
