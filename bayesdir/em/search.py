@@ -52,7 +52,12 @@ def search(
     if rows.stand_in is not rows:
         found = search(objective.on(rows.stand_in), values, k, rng, starts)
         close = finalists(found.optima, rows.unit, SAMPLING_ERROR)
-        return replace(found, optima=ranked([polish(objective, run.state) for run in close]))
+        runs = ranked([polish(objective, run.state) for run in close])
+        if runs[0].collapsed:  # the stand-in blurs faint groups, so give a plain partition a try
+            stage = _Stage.of(objective, values, _FIRST_ROWS, rng)
+            start = objective.maximize(first_statistics(stage.rows, stage.points, k, 1, rng))[0]
+            runs = ranked([*runs, polish(objective, start)])
+        return replace(found, optima=runs)
 
     size = max(_FIRST_ROWS, _ROWS_PER_COMPONENT * k)
     stage = _Stage.of(objective, values, size, rng)
