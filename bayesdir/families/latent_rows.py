@@ -14,8 +14,9 @@ from bayesdir.families.rows import Rows
 from bayesdir.special.propagation import first_sites, inverses, propagate
 
 _CELLS_AT_ONCE = 2**20  # of the rows' covariance matrices under one component
-# In log-likelihood, for each coordinate: a five-thousandth of what fitting it gains by chance.
+# In log-likelihood, for each coordinate or 100 rows. Fitting a coordinate gains 0.5 by chance.
 _NEGLIGIBLE = 1e-4
+_FROM_NOTHING = 0.1  # of the tolerance: EM refines the sites with each pass, but a score has one
 _MOST_REMEMBERED = 16  # components whose sites are kept
 
 
@@ -56,7 +57,7 @@ class LatentRows(BlockRows):
 
     @property
     def resolution(self) -> float:
-        return _NEGLIGIBLE * self.family.size * self.unit
+        return _NEGLIGIBLE * (self.family.size * self.unit + self.total_weight / 100)
 
     @property
     def block_rows(self) -> int:
@@ -177,10 +178,11 @@ class CountRows(LatentRows):
         logs, key, k = np.log(counts + 0.5), (block.start, block.stop), len(coefficients)
         height, slope, curvature = self.on_logs(coefficients, logs)
         places = coefficients[:, 1 : len(self.dense)].copy()
+        tolerance = self.tolerance * (1 if key in self._latest else _FROM_NOTHING)
         met, sites = self._latest.get(key) or (places[:1], first_sites(counts)[:, None])
         nearest = (np.vecdot(met, met) - 2 * places @ met.T).argmin(axis=1)
         sites = sites.take(nearest, axis=1)
-        mass, error, step, covariance = propagate(counts, curvature, slope, sites, self.tolerance)
+        mass, error, step, covariance = propagate(counts, curvature, slope, sites, tolerance)
         if np.isfinite(sites).all():
             self._latest[key] = places[:_MOST_REMEMBERED], sites[:, :_MOST_REMEMBERED]
         density = np.where(counted, height + mass + np.log(counts.sum(axis=1)), 0.0)
@@ -209,6 +211,11 @@ class CountRows(LatentRows):
     @cached_property
     def _log_coefficients(self) -> Floats:
         return gammaln(self.dense.sum(axis=0) + 1) - gammaln(self.dense + 1).sum(axis=0)
+
+    @cached_property
+    def axes(self) -> Floats:
+        """The family's principal axes, worked out once."""
+        return self.family.principal_axes()
 
     def given(self, logs: Floats) -> Rows:
         """Return the rows whose density is that of the counts and of the z of these logs."""

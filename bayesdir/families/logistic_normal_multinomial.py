@@ -29,6 +29,11 @@ class LogisticNormalMultinomialFamily(LogisticNormalFamily):
     def only_gibbs(self, k: int) -> bool:
         return True
 
+    def principal_axes(self) -> Floats:
+        """Contrasts, (parts - 1, parts), from the widest down, in the fit to all rows."""
+        factor = self.normal.unpack(self.to_normal(self.pooled[None]))[2][0]
+        return np.ascontiguousarray((self.ratios.forward @ np.linalg.eigh(factor @ factor.T)[1]).T)
+
     def most_scored(self, rows: int) -> int:
         d = len(self.parts)
         return max(_FEWEST_SCORED, int(_SCORING_WORK / (rows * (d**3 + 4000 * d))))

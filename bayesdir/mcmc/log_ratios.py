@@ -17,6 +17,9 @@ from bayesdir.special import simd
 from bayesdir.special.jit import vector_kernel
 from bayesdir.special.propagation import peak
 
+_STRETCHES, _SHEARS = 2, 3  # of each part in a sweep; they cost about as much as moving its logs
+_REACH = 2.0  # of a random walk, in standard deviations, which is near the best in one dimension
+
 
 def move_log_ratios(target: Target, state: State, rng: np.random.Generator) -> State:
     """Move every row's log-ratios and label, then the components together with their rows.
@@ -31,7 +34,7 @@ def move_log_ratios(target: Target, state: State, rng: np.random.Generator) -> S
         logs, labels = _relabel(target, state, counts, logs, rng)
     for label in np.unique(labels):
         own = labels == label
-        logs[own] = _within(family, state.theta[label], counts[own], logs[own], rng)
+        logs[own] = _within(rows, state.theta[label], counts[own], logs[own], rng)
     completed = replace(target.likelihood, rows=rows.given(logs))
     allocation = Allocation.of(completed, labels, target.weights.k)
     theta = completed.conditional(allocation.statistics).draw(rng)
@@ -63,30 +66,19 @@ def _relabel(
 
 
 def _within(
-    family: Any, theta: Floats, counts: Floats, logs: Floats, rng: np.random.Generator
+    rows: Any, theta: Floats, counts: Floats, logs: Floats, rng: np.random.Generator
 ) -> Floats:
     """Return new logs for the rows of one component."""
-    mean, root, precision = family.law_of_logs(theta)
+    mean, root, precision = rows.family.law_of_logs(theta)
     logs = crank_nicolson(counts, logs, mean, root, rng)
     totals = counts.sum(axis=1)
     scale = np.log(rng.standard_gamma(np.maximum(totals, 1))) - _log_sum(logs)
     # Parts are first and rows last below. A row without counts has no Poisson factor.
     gaps, exposed = np.ascontiguousarray((logs - mean + scale[:, None]).T), np.sign(totals)
-    counts, prior = np.ascontiguousarray(counts.T), family.prior
+    counts, prior = np.ascontiguousarray(counts.T), rows.family.prior
     one_by_one(counts, exposed, gaps, mean, precision, rng)
-    offset = mean - prior.mean
-    interweave(
-        counts,
-        exposed,
-        gaps,
-        mean,
-        offset,
-        precision,
-        prior.scale**2,
-        prior.dof,
-        prior.strength,
-        rng,
-    )
+    settings = np.asarray(prior.scale) ** 2, prior.dof, prior.strength
+    interweave(counts, exposed, gaps, mean, mean - prior.mean, precision, *settings, rows.axes, rng)
     return gaps.T + mean
 
 
@@ -122,15 +114,26 @@ def _step(count: float, rate: float, precision: float, pull: float, rng: Any) ->
 
 
 @vector_kernel
-def one_by_one(
-    counts: Floats, exposed: Floats, gaps: Floats, mean: Floats, precision: Floats, rng: Any
-) -> None:
-    """Move each log, held as its gap from the mean, given the others of its row."""
+def _dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@vector_kernel
+def _add(total: Floats, factor: float, term: Floats) -> None:
+    for i in range(len(total)):
+        total[i] += factor * term[i]
+
+
+@vector_kernel
+def _combined(weights: Floats, gaps: Floats) -> Floats:
+    """Return weights @ gaps."""
+    total = np.zeros(gaps.shape[1])
     for j in range(len(gaps)):
-        pulls = -precision[j] @ gaps
-        for i in range(len(pulls)):
-            rate = exposed[i] * math.exp(mean[j] + gaps[j, i])
-            gaps[j, i] += _step(counts[j, i], rate, precision[j, j], pulls[i], rng)
+        _add(total, weights[j], gaps[j])
+    return total
 
 
 @vector_kernel
@@ -142,51 +145,94 @@ def _expected(exposed: Floats, gaps: Floats, along: Floats, step: float) -> floa
 
 
 @vector_kernel
+def one_by_one(
+    counts: Floats, exposed: Floats, gaps: Floats, mean: Floats, precision: Floats, rng: Any
+) -> None:
+    """Move each log, held as its gap from the mean, given the others of its row."""
+    for j in range(len(gaps)):
+        pushes = _combined(precision[j], gaps)
+        for i in range(len(pushes)):
+            rate = exposed[i] * math.exp(mean[j] + gaps[j, i])
+            gaps[j, i] += _step(counts[j, i], rate, precision[j, j], -pushes[i], rng)
+
+
+@vector_kernel
 def interweave(
     counts: Floats, exposed: Floats, gaps: Floats, mean: Floats, offset: Floats, precision: Floats,
-    scatter: Floats, dof: float, strength: float, rng: Any,
+    scatter: Floats, dof: float, strength: float, axes: Floats, rng: Any,
 ) -> None:  # fmt: skip
-    """Shift, stretch and shear each part's logs together with their normal law, in place.
+    """Shift, stretch and shear each part's normal law together with its logs, in place.
 
-    The rows' density under that law does not change, so only the counts and the prior have a say
-    (Liu and Sabatti 2000). `offset` is the mean less the prior's, and `scatter` is the prior's.
+    The density of logs that move with the law does not change, so only their counts and the prior
+    have a say (Liu and Sabatti 2000). `offset` is the mean less the prior's, and `scatter` is the
+    prior's. `axes` are contrasts to shear along, the widest first: there a rare part is slowest.
     """
-    totals = counts.sum(axis=1)
-    commonest = np.argsort(-totals)
-    for j in range(len(gaps)):
+    d = len(gaps)
+    totals, w, law = np.zeros(d), np.empty(d), (mean, offset, precision)
+    for j in range(d):
+        totals[j] = _dot(counts[j], exposed)
+    for j in range(d):
         rate = math.exp(mean[j]) * _expected(exposed, gaps[j], gaps[j], 0.0)
-        pull = -strength * (precision[j] @ offset)
+        pull = -strength * _dot(precision[j], offset)
         shift = _step(totals[j], rate, strength * precision[j, j], pull, rng)
         mean[j], offset[j] = mean[j] + shift, offset[j] + shift
 
-        # Part j gains h times the log-ratio of part k to a common one: a stretch if k is j.
-        base = commonest[1] if commonest[0] == j else commonest[0]
-        reach = 1.5 / math.sqrt(dof - len(gaps) + 3 + np.count_nonzero(counts[j]))
-        for turn in range(2):
-            k = j if turn == 0 else rng.integers(0, len(gaps))
-            if k == base or (turn == 1 and k == j):
-                continue
-            along, jump = gaps[k] - gaps[base], reach * rng.standard_normal()
-            log_stretch = jump if k == j else 0.0
-            h = (
-                math.expm1(jump)
-                if k == j
-                else jump / math.sqrt(precision[j, j] * (along**2).mean())
-            )
-            # The mean moves too, by what keeps the part's expected count as it is.
-            shift = math.log(
-                _expected(exposed, gaps[j], along, 0.0) / _expected(exposed, gaps[j], along, h)
-            )
-            g = -h * math.exp(-log_stretch)
-            drift = shift + g * (offset[k] - offset[base] + shift * (k == j))
-            trace = 2 * (scatter[k] * precision[k, j] - scatter[base] * precision[base, j])
-            trace += g * precision[j, j] * (scatter[k] + scatter[base])
-            distance = drift * (2 * (precision[j] @ offset) + drift * precision[j, j])
-            prior = -(dof + 1) * log_stretch - (g * trace + strength * distance) / 2
-            if h * (counts[j] @ along) + shift * totals[j] + prior > -rng.standard_exponential():
-                gaps[j] += h * along
-                mean[j], offset[j] = mean[j] + shift, offset[j] + shift
-                for side in (precision[:, :], precision.T[:, :]):
-                    change = g * side[j]
-                    side[k] += change
-                    side[base] -= change
+        common = int(j == 0)
+        for k in range(d):
+            common = k if k != j and totals[k] > totals[common] else common
+        for turn in range(_STRETCHES + min(_SHEARS, d - 2)):
+            # A stretch is of the part's own ratio to a common part, and a shear leaves it out.
+            axis, stretch = int(d ** rng.random() ** 2) - 1, turn < _STRETCHES
+            for k in range(d):
+                w[k] = 0.0 if stretch else axes[axis, k]
+            w[common] += w[j] - stretch
+            w[j] = stretch
+            _warp(counts[j], exposed, gaps, law, (scatter, dof, strength), j, w, rng)
+
+
+@vector_kernel
+def _warp(
+    counts: Floats, exposed: Floats, gaps: Floats, law: Any, prior: Any, j: int, w: Floats, rng: Any
+) -> None:
+    """Propose that part j gain h times the contrast w, but for cells that their counts pin down."""
+    (mean, offset, precision), (scatter, dof, strength) = law, prior
+    own, stretch, most = precision[j, j], w[j], rng.random() ** -1.5 - 1
+    along, pushes = _combined(w, gaps), _combined(precision[j], gaps)
+    free, known, seen, cross, length = exposed.copy(), 0.0, 0.0, 0.0, 0.0
+    for i in range(len(along)):
+        free[i] *= counts[i] <= most
+        known += (counts[i] if counts[i] <= most else own) * along[i] ** 2
+        seen += counts[i] > 0
+    for k in range(len(w)):
+        cross += scatter[k] * w[k] * precision[j, k]
+        length += scatter[k] * w[k] ** 2
+    # No move changes what its own step size is made of.
+    jump = _REACH * rng.standard_normal()
+    log_stretch = stretch * jump / math.sqrt(dof - len(w) + 3 + seen)
+    h = math.expm1(log_stretch) if stretch else jump / math.sqrt(known + own * length + 1e-300)
+    # The mean moves too, by what keeps the expected count of the moved cells as it is.
+    shift = math.log(_expected(free, gaps[j], along, 0.0) / _expected(free, gaps[j], along, h))
+    g = -h * math.exp(-log_stretch)
+    drift = shift + g * (_dot(w, offset) + shift * stretch)
+    distance = drift * (2 * _dot(precision[j], offset) + drift * own)
+    gain = -(dof + 1) * log_stretch - (g * (2 * cross + g * own * length) + strength * distance) / 2
+    for i in range(len(along)):
+        lag = g * (along[i] - shift * stretch) - shift
+        held = -lag * (pushes[i] + lag * own / 2) - log_stretch
+        gain += counts[i] * (h * along[i] + shift) if counts[i] <= most else held
+    if gain > -rng.standard_exponential():
+        for i in range(len(along)):
+            gaps[j, i] += h * along[i] if counts[i] <= most else -shift
+        mean[j], offset[j] = mean[j] + shift, offset[j] + shift
+        _transform(precision, j, g, w)
+
+
+@vector_kernel
+def _transform(precision: Floats, j: int, g: float, w: Floats) -> None:
+    """Replace P by B' P B, where B is the identity with g w added to row j."""
+    half = np.zeros(len(w))
+    _add(half, g, precision[j])
+    _add(half, g * g * precision[j, j] / 2, w)
+    for k in range(len(w)):
+        _add(precision[k], w[k], half)
+        _add(precision[k], half[k], w)

@@ -77,11 +77,17 @@ def test_a_whole_sweep():
     ],
     ids=["too wide a blend", "half the precision", "too few dof", "too weak a mean"],
 )
-def test_a_broken_move_drifts(move, argument, factor, monkeypatch):
+def test_each_move_alone_and_broken(move, argument, factor, monkeypatch):
     right = getattr(log_ratios, move)
 
     def wrong(*arguments):
         return right(*(x * factor if at == argument else x for at, x in enumerate(arguments)))
 
+    # Alone, so that no other move can mend what it does.
+    for name in ("crank_nicolson", "one_by_one", "interweave"):
+        monkeypatch.setattr(
+            log_ratios, name, right if name == move else lambda _, logs, *rest: logs
+        )
+    assert drift(1) < LIMIT
     monkeypatch.setattr(log_ratios, move, wrong)
     assert drift(1) > LIMIT
