@@ -52,6 +52,7 @@ def search(
     if rows.stand_in is not rows:
         found = search(objective.on(rows.stand_in), values, k, rng, starts)
         close = finalists(found.optima, rows.unit, SAMPLING_ERROR)
+        close = close[: 1 if _RACE_CYCLES * k * rows.seconds > _PATIENT_SECONDS else None]
         runs = ranked([polish(objective, run.state) for run in close])
         if runs[0].collapsed:  # the stand-in blurs faint groups, so give a plain partition a try
             stage = _Stage.of(objective, values, _FIRST_ROWS, rng)
