@@ -15,7 +15,7 @@ from bayesdir.special.propagation import first_sites, inverses, propagate
 
 _CELLS_AT_ONCE = 2**20  # of the rows' covariance matrices under one component
 # In log-likelihood, for each coordinate or 100 rows. Fitting a coordinate gains 0.5 by chance.
-_NEGLIGIBLE = 1e-4
+_NEGLIGIBLE = 3e-4
 _FROM_NOTHING = 0.1  # of the tolerance: EM refines the sites with each pass, but a score has one
 _MOST_REMEMBERED = 16  # components whose sites are kept
 

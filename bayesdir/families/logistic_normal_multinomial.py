@@ -12,7 +12,7 @@ from bayesdir.families.latent_rows import CountRows
 from bayesdir.families.logistic_normal import LogisticNormalFamily
 from bayesdir.families.rows import Rows
 from bayesdir.special.propagation import tilted
-from bayesdir.tables import Table
+from bayesdir.tables import Table, limits
 
 _SPREADS = np.geomspace(0.02, 6, 11)  # of one part's log share; real tables have 0.1 to 4
 _NEWTON_STEPS, _GUESS_ROWS = 3, 400
@@ -42,6 +42,7 @@ class LogisticNormalMultinomialFamily(LogisticNormalFamily):
         return np.zeros(table.n_parts, dtype=np.int64)
 
     def prepare(self, values: Values, weights: Floats, keys: Any = None) -> Rows:
+        limits.check_cells(values.shape[0] * values.shape[1])
         counts = values.toarray() if sparse.issparse(values) else values
         return CountRows(counts.T, weights, family=self)
 

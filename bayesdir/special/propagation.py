@@ -19,13 +19,16 @@ from bayesdir.special.jit import inlined, vector_kernel
 _NODES, _DROP = 40, 18.0  # the trapezoid rule, out to where the integrand has fallen by e^18
 _MOST_SWEEPS = 200  # five are usual
 _FLATTEST = 1e-9  # the least precision of a site or of what the others leave for it
-_BATCHED = 6  # larger matrices repay a call to LAPACK each
+_SMALL = 12  # larger matrices repay a call to LAPACK each
 
 
 def inverses(matrices: Floats) -> tuple[Floats, Floats]:
-    """Return the inverses and ln determinants of positive definite matrices, which are used up."""
-    if matrices.shape[-1] <= _BATCHED:
-        return np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]
+    """Return the inverses and ln determinants of positive definite matrices, which are used up.
+
+    Any other matrix, as at a wild proposal, gets NaN for its determinant.
+    """
+    if matrices.shape[-1] <= _SMALL:
+        return matrices, _sweep(matrices)
     diagonals = np.empty(matrices.shape[:2])
     for matrix, diagonal in zip(matrices, diagonals, strict=True):
         factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
@@ -162,6 +165,24 @@ def _pair_terms(covariances: Floats, third: Floats, fourth: Floats, rows: Ints) 
                 total += r * r * r * (skew * third[row, k] + r * excess * fourth[row, k])
             out[at] += total
     return out
+
+
+@vector_kernel
+def _sweep(matrices: Floats) -> Floats:
+    """Invert in place by Gauss-Jordan elimination, and return the ln determinants."""
+    log_dets = np.zeros(len(matrices))
+    for at, matrix in enumerate(matrices):
+        for j in range(len(matrix)):
+            pivot, matrix[j, j] = matrix[j, j], 1.0
+            log_dets[at] += math.log(pivot) if pivot > 0 else math.nan
+            for column in range(len(matrix)):
+                matrix[j, column] /= pivot
+            for row in range(len(matrix)):
+                if row != j:
+                    factor, matrix[row, j] = matrix[row, j], 0.0
+                    for column in range(len(matrix)):
+                        matrix[row, column] -= factor * matrix[j, column]
+    return log_dets
 
 
 @vector_kernel

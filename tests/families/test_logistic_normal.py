@@ -13,7 +13,7 @@ import bayesdir as bd
 from bayesdir.families import Likelihood, quadratic_rows
 from bayesdir.families.cell_blocks import CellBlocks
 from bayesdir.families.cell_rows import CellRows
-from bayesdir.special.propagation import tilted
+from bayesdir.special.propagation import inverses, tilted
 from reports.calibration import fixed_family
 from tests.cases import COUNTS, SHARES, SOME_ZEROS, ZEROS_ANYWHERE, Case, largest_z, slopes
 from tests.families import test_families as shared
@@ -143,6 +143,14 @@ def test_the_prior_is_an_inverse_wishart_for_any_log_ratios():
     scatter = contrast @ np.diag(np.square(PRIOR.scale)) @ contrast.T
     assert largest_z(precisions, 8 * np.linalg.inv(scatter)) < 4
     assert largest_z(drawn["mean"] @ contrast.T, contrast @ PRIOR.mean) < 4
+
+
+@pytest.mark.parametrize("size", [3, 20])
+def test_inverses_match_numpy_and_a_singular_matrix_is_no_error(size):
+    root = np.random.default_rng(0).normal(size=(size, 2 * size))
+    found, log_dets = inverses(np.array([matrix := root @ root.T, np.ones((size, size))]))
+    assert_allclose(found[0], np.linalg.inv(matrix), atol=1e-12)
+    assert_allclose(log_dets, [np.linalg.slogdet(matrix)[1], np.nan])
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 1e6])
