@@ -28,9 +28,11 @@ def replicas(
         mixtures, tables = _from_pymc(fit, predictive, rows, drawn)
     # A share's covariance is linear in 1 / total, so the harmonic mean stands for all totals.
     total = 1 / np.mean(1 / totals) if fit.table.kind == "counts" else 1.0
-    for mixture, table in zip(mixtures, tables, strict=True):
+    for at, (mixture, table) in enumerate(zip(mixtures, tables, strict=True)):
+        if at == 0 or not fit.is_point:
+            moments = _moments(fit.family, mixture, total, parts)
         recorded = fit.family.as_recorded(table, like)
-        yield table[:, kept], recorded[:, kept], *_moments(fit.family, mixture, total, parts)
+        yield table[:, kept], recorded[:, kept], *moments
 
 
 def replicate(
