@@ -44,27 +44,27 @@ def text(n, rng):
 
 
 def workloads():
-    """Yield a name, a target in seconds or None, and the work."""
+    """Yield a name and the work."""
     rng = np.random.default_rng(0)
     pixels = skin_pixels(TRAINING_PIXELS, rng)
-    yield "Skin: train on 10.9 million pixels, k = 8", 5, partial(train_skin, pixels)
+    yield "Skin: train on 10.9 million pixels, k = 8", partial(train_skin, pixels)
     model, patches = train_skin(pixels), photograph(rng)
     noise = rng.integers(256, size=patches.shape, dtype=np.uint8)
-    yield "Skin: score 12 megapixels", 2, partial(model.score_samples, patches)
-    yield "Skin: score 12 megapixels of random colours", 2, partial(model.score_samples, noise)
-    yield "Skin: score, segment and vote, 12 megapixels", None, partial(model.detect, patches)
+    yield "Skin: score 12 megapixels", partial(model.score_samples, patches)
+    yield "Skin: score 12 megapixels of random colours", partial(model.score_samples, noise)
+    yield "Skin: score, segment and vote, 12 megapixels", partial(model.detect, patches)
     for n in (600, 6000):
         cut = tiles(n, rng)
-        yield f"Images: {n:,} of 128 x 96, k = 5", None, partial(summarise_images, cut, 5)
-        yield f"Images: {n:,}, k from 1 to 8", None, partial(summarise_images, cut, range(1, 9))
+        yield f"Images: {n:,} of 128 x 96, k = 5", partial(summarise_images, cut, 5)
+        yield f"Images: {n:,}, k from 1 to 8", partial(summarise_images, cut, range(1, 9))
     for n in (32_000, 320_000):
         words = text(n, rng)
-        yield f"Words: fit and test {n:,}", None, lambda words=words: study_words(words).perplexity
+        yield f"Words: fit and test {n:,}", lambda words=words: study_words(words).perplexity
 
 
 def main():
     rows = []
-    for name, target, work in workloads():
+    for name, work in workloads():
         best = min((measure(work) for _ in range(REPEATS)), key=lambda cost: cost.wall)
-        rows.append([name, f"{best.wall:.2f}", f"{best.cpu:.2f}", target or ""])
-    print(markdown([f"Work, best of {REPEATS}", "Elapsed, s", "CPU, s", "Target, s"], rows))
+        rows.append([name, f"{best.wall:.2f}", f"{best.cpu:.2f}"])
+    print(markdown([f"Work, best of {REPEATS}", "Elapsed, s", "CPU, s"], rows))

@@ -25,15 +25,14 @@ ON_TABLES = [
     "report em.nc post.nc --out report.html",
     "update counts.csv",
 ]
-AS_THEY_ARE = {
-    "--help": "0.5 s",
-    "fit --example arctic_lake --method em": "2 s",
-    "fit --example arctic_lake": "",
-    "fit --example arctic_lake --out report.html": "10 s more",
-    "fit --example olive_oils --k 3 --out report.html": "about 60 s",
-    "fit --example olive_oils --k 3 --zeros rounded --out report.html": "about 60 s",
-    "fit --example twins --k 4 --out report.html": "about 60 s",
-}
+AS_THEY_ARE = [
+    "--help",
+    "fit --example arctic_lake --method em",
+    "fit --example arctic_lake",
+    "fit --example arctic_lake --out report.html",
+    "fit --example olive_oils --k 3 --out report.html",
+    "fit --example twins --k 4 --out report.html",
+]
 
 
 def cost(arguments, folder):
@@ -64,9 +63,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         on_tables(ROWS[0], folder, [f"{line} --draws 25" for line in ON_TABLES[2:5]])  # compiles
         columns = [on_tables(rows, folder) for rows in ROWS]
-        fixed = [["`import bayesdir`", cost(["-c", "import bayesdir"], folder), "0.5 s"]]
-        for line, target in AS_THEY_ARE.items():
-            fixed.append([f"`{line}`", command(line, folder), target])
+        fixed = [["`import bayesdir`", cost(["-c", "import bayesdir"], folder)]]
+        fixed += [[f"`{line}`", command(line, folder)] for line in AS_THEY_ARE]
     grown = zip((f"`{line}`" for line in ON_TABLES), *columns, strict=True)
-    print(markdown(["`bayesdir`", "Cost", "Target"], fixed), end="\n\n")
+    print(markdown(["`bayesdir`", "Cost"], fixed), end="\n\n")
     print(markdown(["`bayesdir`", *(f"{rows:,} rows" for rows in ROWS)], grown))

@@ -4,15 +4,16 @@ import shutil
 import subprocess
 from functools import partial
 
+import numpy as np
 from nongaussian_mixtures import DirichletMixture
 
 import bayesdir as bd
 from benchmarks.tables import markdown
-from benchmarks.timing import duration, measure, one_thread
+from benchmarks.timing import duration, measure, one_thread, spread
 from benchmarks.workloads import mix
 
-SEEDS = range(100, 105)
-TARGETS = {(1000, 3, 3): 2, (100_000, 8, 5): 10, (1_000_000, 3, 4): 50, (5000, 100, 5): 1}
+SEEDS = range(300, 305)
+SHAPES = (1000, 3, 3), (100_000, 8, 5), (1_000_000, 3, 4), (5000, 100, 5)
 TWINS_KS = range(1, 8)
 _DMN = """
 suppressMessages(library(DirichletMultinomial))
@@ -31,9 +32,10 @@ def race(shape, seed):
     return theirs.cpu, ours.cpu, ours.result.log_likelihood - peer.score_samples(x).sum()
 
 
-def proportions(shape, target):
+def proportions(shape):
     theirs, ours, gains = zip(*(race(shape, seed) for seed in SEEDS), strict=True)
-    times = [duration(sum(theirs)), duration(sum(ours)), f"{sum(theirs) / sum(ours):.1f}", target]
+    ratio = spread(np.divide(theirs, ours), "{:.1f}".format)
+    times = [duration(np.median(theirs)), duration(np.median(ours)), ratio]
     return ["mix({:,}, {}, {})".format(*shape), *times, f"{min(gains):.2g} to {max(gains):.2g}"]
 
 
@@ -43,15 +45,15 @@ def twins():
     ours = measure(lambda: [bd.Mixture(k).fit_em(counts) for k in TWINS_KS]).cpu
     name = "Twins, k = 1 to 7, one seed, against R's `dmn`"
     if not shutil.which("Rscript"):
-        return [name, "R is not installed", duration(ours), "", 30, ""]
+        return [name, "R is not installed", duration(ours), "", ""]
     table = counts.to_csv(index=False)
     theirs = float(subprocess.check_output(["Rscript", "-e", _DMN], input=table, text=True))
-    return [name, duration(theirs), duration(ours), f"{theirs / ours:.1f}", 30, "see the tests"]
+    return [name, duration(theirs), duration(ours), f"{theirs / ours:.1f}", "see the tests"]
 
 
 def main():
     with one_thread():
         race((5000, 3, 2), 0)
-        rows = [*(proportions(*case) for case in TARGETS.items()), twins()]
-    header = ["Workload", "Peer", "bayesdir", "Times faster", "Target", "Log-likelihood gained"]
+        rows = [*map(proportions, SHAPES), twins()]
+    header = ["Workload", "Peer", "bayesdir", "Times faster", "Log-likelihood gained"]
     print(markdown(header, rows))

@@ -122,10 +122,10 @@ def fitting():
     )  # fmt: skip
     yield Feature(
         "`select_k`, 1 to 8, no folds", 200, 10_000,
-        lambda n: partial(bd.select_k, shares(n), range(1, 9), folds=None),
+        lambda n: partial(bd.select_k, shares(n), range(1, 9), "dirichlet", folds=None),
         ("the EM peer, one start", each_k),
     )  # fmt: skip
-    yield Feature("`select_k`, 5 folds", 200, 10_000, lambda n: partial(bd.select_k, shares(n)))
+    yield Feature("`select_k`, all families", 200, 10_000, lambda n: partial(bd.select_k, shares(n)))
 
 
 def switched_draws(draws, k=30):

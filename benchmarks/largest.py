@@ -11,6 +11,6 @@ def main():
     cost = in_child(lambda: measure(lambda: bd.Mixture(4).fit_em(x).converged))
     print(
         f"On both cores, mix(11,000,000, 3, 4) {'converges' if cost.result else 'FAILS'} in "
-        f"{duration(cost.wall)} (target 20 s). The table and the fit together peak at "
-        f"{1 + cost.megabytes * 1e6 / x.nbytes:.1f} times the table's memory (target under 3)."
+        f"{duration(cost.wall)}. The table and the fit together peak at "
+        f"{1 + cost.megabytes * 1e6 / x.nbytes:.1f} times the table's memory."
     )

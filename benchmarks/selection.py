@@ -9,14 +9,10 @@ import bayesdir as bd
 from bayesdir.tables import validate
 from bayesdir.trees.learning import learn_tree
 from benchmarks.tables import markdown
-from benchmarks.timing import duration, measure, one_thread
+from benchmarks.timing import duration, measure, one_thread, spread
 from benchmarks.workloads import mix, sparse_counts
 
 SEEDS = range(200, 205)
-
-
-def spread(values, show):
-    return f"{show(np.median(values))} ({show(min(values))} to {show(max(values))})"
 
 
 def tree_against_flat(draw, k, families):

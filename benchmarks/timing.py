@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numba
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 _BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -61,6 +62,11 @@ def in_child(call):
     result = receiver.recv()
     child.join()
     return result
+
+
+def spread(values, show):
+    """Print a median and its range."""
+    return f"{show(np.median(values))} ({show(min(values))} to {show(max(values))})"
 
 
 def duration(seconds):

@@ -175,6 +175,7 @@ def summarise_images(
         seed,
         criterion=criterion,
         zeros="absent",
+        sample_weight=np.ones(len(fitted)),  # equal histograms are separate images, not copies
         folds=5 if criterion == "cv" else None,
     )
     return ImageSummary(sources, histograms, selection, known, skipped, blurred)

@@ -46,8 +46,9 @@ def register(subparsers: Subparsers) -> None:
         "--family",
         default="auto",
         metavar="NAME",
-        help="dirichlet, dirichlet_tree or generalized_dirichlet for proportions; "
-        "dirichlet_multinomial, dirichlet_tree_multinomial or multinomial for counts; or normal "
+        help="dirichlet, dirichlet_tree, logistic_normal or generalized_dirichlet for proportions; "
+        "dirichlet_multinomial, dirichlet_tree_multinomial, logistic_normal_multinomial or "
+        "multinomial for counts; or normal "
         "(default: the best that suits the table; with one --k, the first)",
     )
     model.add_argument("--tree", metavar="FILE", help=TREE_HELP)
