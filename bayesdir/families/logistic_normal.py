@@ -184,11 +184,7 @@ class LogisticNormalFamily(ConjugateFamily):
             named = self.parameters(self.maximize(statistics, None))
             ratios = LogRatios(self.ratios.logs(statistics[0, 1 : 1 + p] / size), self.ratios.scale)
             for _ in range(_STEPS_PER_PASS if prepared.latent else _EXACT_STEPS):
-                turn = back @ ratios.forward
-                scatter, hidden = (turn.T @ each @ turn for each in (first.scatter, first.hidden))
-                scale, rows = shrinkage.improved(
-                    ratios, shrinkage.Scatter(size, scatter, hidden, rows)
-                )
+                scale, rows = shrinkage.improved(ratios, first.turned(back @ ratios.forward, rows))
                 # A part that follows from others would take its scale to zero.
                 ratios = replace(ratios, scale=np.maximum(scale, 1e-3 * spreads * np.sqrt(rows)))
             self._adopt(NormalPrior(ratios.centre, ratios.scale, STRENGTH, rows + p - 2))
@@ -199,6 +195,10 @@ class LogisticNormalFamily(ConjugateFamily):
         )
         self._adopt(replace(self.prior, scale=np.exp(log_variances / 2)))
         self.pooled = self.coordinates(named)[0]
+        # The centre is learned too, and pays as if it had the Dirichlet's spread a priori.
+        information = first.turned(back @ self.ratios.forward, rows).centre_information(STRENGTH)
+        forward = self.ratios.forward * (1 + p**-0.5)
+        self._search_cost += np.linalg.slogdet(np.eye(p) + forward.T @ forward @ information)[1] / 2
         return self.prior
 
     @cached_property

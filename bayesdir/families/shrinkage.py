@@ -16,6 +16,7 @@ from bayesdir.families.log_ratios import LogRatios
 
 LEAST_ROWS = 4.0  # the lightest prior under which the covariance has a mean
 _LEVELS = 6  # axes of like reliability are treated as one kind
+_LEVEL_SPREAD = 2.5  # of the mean log variance a priori: precisions from 0.1 to 10,000 are usual
 _LEAST_SPREAD = 0.1  # assumed of the log variances, where they differ no more than by chance
 
 
@@ -30,6 +31,10 @@ class Scatter:
     scatter: Floats
     hidden: Floats
     rows: float
+
+    def turned(self, turn: Floats, rows: float) -> "Scatter":
+        """Return the same rows on the axes z @ turn, under a prior of another weight."""
+        return Scatter(self.size, turn.T @ self.scatter @ turn, turn.T @ self.hidden @ turn, rows)
 
     @cached_property
     def _axes(self) -> tuple[Floats, Floats]:
@@ -67,6 +72,11 @@ class Scatter:
         axes, p = self._axes[1], len(self.scatter)
         excess = np.tensordot(self._kinds[0], np.linalg.inv(self._curvatures[0]), 1) * (p - 2) / p
         return axes @ (np.eye(p) + excess) @ axes.T
+
+    def centre_information(self, strength: float) -> Floats:
+        """Return the precision with which the rows fix the centre of the mean's prior."""
+        b, axes = self._axes
+        return (axes * (strength * self.size * b / (strength + self.size * b))) @ axes.T
 
     def weight_step(self, precision: Floats) -> float:
         """Return the factor that takes `rows` towards the highest evidence (after MacKay 1992).
@@ -122,6 +132,7 @@ def moderated(log_variances: Floats, errors: Floats | float) -> tuple[Floats, fl
         gaps = log_variances - np.average(log_variances, weights=weights)
         spread = max(np.average(gaps**2 - errors, weights=weights**2), _LEAST_SPREAD**2)
     cost = (np.log1p(spread / errors) + gaps**2 * spread / (spread + errors) ** 2).sum() / 2
+    cost += np.log1p(_LEVEL_SPREAD**2 * (1 / (spread + errors)).sum()) / 2  # for that law's mean
     return log_variances - gaps * errors / (spread + errors), float(cost)
 
 
