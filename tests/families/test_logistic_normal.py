@@ -303,9 +303,9 @@ def test_the_learned_prior_is_near_the_one_that_made_the_table():
 def test_a_prior_centred_on_a_tight_table_is_no_advantage():
     rng = np.random.default_rng(0)
     shares, counts = rng.dirichlet(np.full(20, 2000), 50), rng.multinomial(50, [1 / 12] * 12, 80)
-    for values, ours, true in (shares, SHARED, "dirichlet"), (counts, COUNTED, "multinomial"):
-        scores = [bd.Mixture(1, name).fit_em(values).laplace for name in (ours, true)]
-        assert scores[0] > scores[1] - 2
+    # So tight a Dirichlet is all but logistic normal, so the two nearly tie and the simpler stays.
+    assert bd.select_k(shares, [1]).best.family.name == "dirichlet"
+    assert bd.select_k(counts, [1]).best.family.name == "multinomial"
 
 
 def test_a_refit_learns_its_prior_from_its_own_rows_and_keeps_its_law():
