@@ -125,7 +125,9 @@ def fitting():
         lambda n: partial(bd.select_k, shares(n), range(1, 9), "dirichlet", folds=None),
         ("the EM peer, one start", each_k),
     )  # fmt: skip
-    yield Feature("`select_k`, all families", 200, 10_000, lambda n: partial(bd.select_k, shares(n)))
+    yield Feature(
+        "`select_k`, all families", 200, 10_000, lambda n: partial(bd.select_k, shares(n))
+    )
 
 
 def switched_draws(draws, k=30):

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln, softmax
+from scipy.special import gammaln, logsumexp, softmax
 
 import bayesdir as bd
 
 TABLES, FIRST_SEED, ROWS, TOTAL, LIMIT = 20, 1000, 10, 50, 0.05
+PLAUSIBLE = 30.0  # nats behind the best sharing
 
 
 def grouped_counts(groups, seed, alike=False):
@@ -33,13 +34,27 @@ def _codes(sharings):
     return (sharings[:, first] == sharings[:, second]) @ 2 ** np.arange(len(first))
 
 
+def _log_mass(held):
+    """`held` is (..., k, 1 + parts): each component's number of rows, and its pooled counts."""
+    return (gammaln(1 + held).sum(axis=-1) - gammaln((1 + held[..., 1:]).sum(axis=-1))).sum(axis=-1)
+
+
 def exact_masses(counts, labels, k):
-    """Sum over every sharing of whole groups, under flat Dirichlet priors."""
-    sharings = np.array(list(product(range(k), repeat=labels.max() + 1)))
-    members = sharings[:, None] == np.arange(k)[:, None]
-    alpha = 1 + members @ pd.DataFrame(counts).groupby(labels).sum().to_numpy()
-    evidence = gammaln(alpha).sum(axis=2) - gammaln(alpha.sum(axis=2))
-    logs = (evidence + gammaln(1 + members @ np.bincount(labels))).sum(axis=1)
+    """Sum over every sharing of the groups, under flat Dirichlet priors.
+
+    A group that lies between two components may lose rows to the other, so the mass of each
+    plausible sharing includes every way in which a minority of one group can stray.
+    """
+    rows, groups = np.column_stack([np.ones(len(counts)), counts]), range(labels.max() + 1)
+    sharings, slots = np.array(list(product(range(k), repeat=len(groups)))), np.eye(k)
+    held = slots[sharings].mT @ pd.DataFrame(rows).groupby(labels).sum().to_numpy()
+    logs = _log_mass(held)
+    minorities = np.array([own for own in product((0, 1), repeat=ROWS) if 0 < sum(own) < ROWS / 2])
+    for at, group in product(np.flatnonzero(logs > logs.max() - PLAUSIBLE), groups):
+        moves = np.delete(slots - slots[home := sharings[at, group]], home, axis=0)
+        strays = minorities @ rows[labels == group]
+        moved = held[at] + moves[:, None, :, None] * strays[:, None]
+        logs[at] = np.logaddexp(logs[at], logsumexp(_log_mass(moved)))
     return pd.Series(softmax(logs)).groupby(_codes(sharings)).sum()
 
 
@@ -79,8 +94,8 @@ Made by `python -m reports modes`.
 
 Each of {TABLES} tables of a kind has separate groups of {ROWS} multinomial rows, and is fitted with
 k = 2 or 3 under the default settings of `fit_mcmc`. Each way of sharing the groups among the
-components is a mode, whose mass is enumerated. The distance is the total variation between those
-masses and the shares of the 4,000 draws.
+components is a mode, whose mass is enumerated, with the ways in which a few rows of a group can
+stray. The distance is the total variation between those masses and the shares of the 4,000 draws.
 
 | Groups | Modes above 1% | Median distance | Largest | Within {LIMIT} | Converged |
 |---|---|--:|--:|--:|--:|

@@ -32,8 +32,9 @@ class Mixture(MixtureModel):
     ----------
     k : int
     family : str or a subclass of Family
-        "dirichlet", "dirichlet_tree", "generalized_dirichlet", "dirichlet_multinomial",
-        "dirichlet_tree_multinomial", "multinomial" or "normal".
+        "dirichlet", "dirichlet_tree", "logistic_normal" or "generalized_dirichlet" for proportions;
+        "dirichlet_multinomial", "dirichlet_tree_multinomial", "logistic_normal_multinomial" or
+        "multinomial" for counts; or "normal".
         "auto" takes whole numbers for counts and anything else for proportions.
     prior : optional
         The components' prior. The default is weakly informative and centred on the table.

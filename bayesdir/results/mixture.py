@@ -184,7 +184,12 @@ class MixtureFit(Fit):
         totals = np.broadcast_to(arguments.row_totals(total, n) if counts else 1.0, n)
         which = rng.integers(len(self.mixtures), size=n)
         labels = pick(np.exp(self.mixtures[:, :, 0]).T[:, which].copy(), rng.random(n))
-        values = self.family.sample(self.mixtures[which, labels, 1:], totals.astype(float), rng)
+        # A row's component may be far larger than the row, so they are gathered in blocks.
+        blocks = np.array_split(np.arange(n), min(n, 1 + n * self.family.size // 2**24))
+        draw, totals = self.family.sample, totals.astype(float)
+        values = np.concatenate(
+            [draw(self.mixtures[which[at], labels[at], 1:], totals[at], rng) for at in blocks]
+        )
         values = values.astype(np.int64) if counts else values
         return pd.DataFrame(values, columns=list(self.parts)) if self._named else values
 

@@ -16,7 +16,7 @@ from bayesdir.applications.colours import colour_codes
 from bayesdir.applications.figures import save_plot
 from reports.application_studies.tables import markdown_table
 
-KS, K, RECALL, TARGET, SPLITS, STARTS = (2, 4, 8), 8, 0.95, 0.997, 5, 3
+KS, K, RECALL, SPLITS, STARTS = (2, 4, 8), 8, 0.95, 5, 3
 HIGH_RECALL = 0.999
 BRIGHTNESS = (0, 80, 120, 160, 200, 256)
 
@@ -111,7 +111,7 @@ Written by `python -m reports applications --skin-pixels PATH`, from Bhatt and D
 Segmentation data (UCI), saved as CSV with the columns B, G, R and label. The data is not bundled.
 
 With the default k = {K}, the Dirichlet mixture's held-out area under the ROC curve is
-{ours.mean():.4f}. It reaches the target of {TARGET} on {(ours >= TARGET).sum()} of {SPLITS} splits.
+{ours.mean():.4f}.
 scikit-learn's Gaussian mixture has {theirs.mean():.4f} on the same chromaticities, and is ahead on
 {(theirs > ours).sum()} of the {SPLITS}. Given R, G and B, brightness included, it has
 {rgb.mean():.4f}.

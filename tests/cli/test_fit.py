@@ -30,6 +30,7 @@ def fit_json(command, *words):
 def test_the_whole_job_from_a_table_to_a_report(command):
     files = {"--out": "r.html", "--save": "post.nc", "--save-em": "em.nc", "--memberships": "m.csv"}
     options = [word for pair in files.items() for word in pair]
+    options += ["--family", "dirichlet"]
     found = fit_json(command, "--example", "arctic_lake", "--k", "1-2", *SHORT, *options)
 
     assert (found["rows"], found["parts"]) == (39, ["sand", "silt", "clay"])

@@ -110,11 +110,15 @@ def test_a_new_default_prior_does_not_reach_a_saved_fit(em, path, monkeypatch):
 
 
 SAVED = Path(__file__).parents[1] / "data" / "saved"
-RECORDS = json.loads((SAVED / "v1.json").read_text())
+RECORDS = {
+    name: record
+    for version in sorted(SAVED.glob("v*.json"))
+    for name, record in json.loads(version.read_text()).items()
+}
 
 
 @pytest.mark.parametrize("name", RECORDS)
-def test_a_version_1_file_predicts_what_it_did_when_it_was_made(name, path):
+def test_a_file_of_any_version_predicts_what_it_did_when_it_was_made(name, path):
     record, fit = RECORDS[name], bd.load(SAVED / name)
     new = np.array(record["new"])
 
