@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.util import hash_pandas_object
+from scipy import sparse
 
 from bayesdir.arrays import Ints
 from bayesdir.errors import warn
@@ -51,7 +52,7 @@ def recalled(table: Table, frame: pd.DataFrame) -> tuple[Table, KindOrAuto]:
         _warn_of_loss(read, "it has other columns")
         return table, "auto"
     read = read.take_parts(places)
-    if read.row_names.equals(table.row_names) and np.array_equal(read.values, table.values):
+    if read.row_names.equals(table.row_names) and _are_equal(read, table):
         kind = record.kind
         if read.parts == record.table.parts:
             table = replace(table, columns=read.columns, notes=read.notes)
@@ -62,7 +63,7 @@ def recalled(table: Table, frame: pd.DataFrame) -> tuple[Table, KindOrAuto]:
             return replace(table, taxonomy=read.taxonomy), kind
         read = read.take(rows)
     sums, limits, metadata = read.sums, read.detection_limits, read.metadata
-    if not np.array_equal(read.values, table.values):
+    if not _are_equal(read, table):
         sums = None
         if limits is not None:
             scale = checks.row_sums(table.values) / checks.row_sums(read.values).clip(1e-300)
@@ -80,7 +81,14 @@ def holds_amounts(data: Any) -> bool:
     return isinstance(record, _Record) and record.are_amounts and set(data) <= set(record.frame)
 
 
+def _are_equal(read: Table, table: Table) -> bool:
+    return not (read.values != table.values).sum()
+
+
 def _view(table: Table) -> pd.DataFrame:
+    if sparse.issparse(table.values):  # pandas would take the cells that are not stored for NaN
+        whole = table.values.astype(np.int64)
+        return pd.DataFrame.sparse.from_spmatrix(whole, table.row_names, list(table.parts))
     return pd.DataFrame(table.values, index=table.row_names, columns=list(table.parts), copy=False)
 
 

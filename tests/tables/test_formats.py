@@ -292,3 +292,77 @@ def test_long_table_with_repeated_pairs_is_summed_only_if_asked():
     with pytest.raises(DataError, match=r"would be summed.*--long site,species,n \([^;]*$"):
         read(content)
     assert_array_equal(read(content, long="site,species,n"), [[3, 4], [8, 3]])
+
+
+def sparse_counts(n_rows=30, n_parts=200):
+    import biom
+
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(5, (n_rows, n_parts)) * (rng.random((n_rows, n_parts)) < 0.1)
+    taxa = [{"taxonomy": ["k__Bacteria", f"p__P{j % 3}"]} for j in range(n_parts)]
+    parts = ["OTU_1", "OTU_2", "Total", *(f"denovo{j}" for j in range(3, n_parts))]
+    samples = ["depth", *(f"s{i}" for i in range(1, n_rows))]
+    return counts, biom.Table(counts.T, parts, samples, taxa, [{"site": s} for s in samples])
+
+
+def test_sparse_biom_stays_sparse_whatever_its_names():
+    counts, source = sparse_counts()
+    frame = read(source.to_json("test"))
+    assert_array_equal(frame, counts)
+    for table in (validate(frame), read_new_rows(source, validate(frame))):
+        assert table.values.nnz == np.count_nonzero(counts)
+        assert_array_equal(table.dense(), counts)
+    assert validate(frame.iloc[[4, 2], 1:]).metadata["site"].tolist() == ["s4", "s2"]
+    assert_allclose(read_table(source, close=True), counts / counts.sum(axis=1, keepdims=True))
+
+
+def test_options_on_a_sparse_biom_table():
+    counts, source = sparse_counts()
+    phyla = np.column_stack([counts[:, j::3].sum(axis=1) for j in range(3)])
+    assert_array_equal(read_table(source, rank="phylum"), phyla)
+    pooled = read_table(source, min_prevalence=0.15)
+    assert pooled.shape[1] == ((counts > 0).mean(axis=0) >= 0.15).sum() + 1
+    assert_array_equal(pooled.sum(axis=1), counts.sum(axis=1))
+    assert_array_equal(read_table(source, columns="OTU_2,OTU_1"), counts[:, [1, 0]])
+    table = validate(read_table(source, exclude="OTU_1,depth"))
+    assert_array_equal(table.dense(), counts[1:, 1:])
+    assert_array_equal(table.metadata["OTU_1"], counts[1:, 0])
+    with pytest.raises(DataError, match="no 'absent' to exclude"):
+        read_table(source, exclude="absent")
+
+
+def test_cell_types_that_look_like_taxa_do_not_displace_the_others():
+    import anndata
+
+    types = pd.Categorical(["B", "OTU_1", "Unassigned", None, "B", "B"], ordered=True)
+    obs = pd.DataFrame({"sample": [7, 7, 7, 9, 9, 9], "cell_type": types}, index=list("abcdef"))
+    assert_array_equal(read_table(anndata.AnnData(obs=obs)), [[1, 1, 1, 0], [2, 0, 0, 1]])
+
+
+def test_plain_names_among_taxa_are_not_dropped_unasked():
+    content = "OTU_1,Dorea,OTU_2,OTU_3\n5,0,2,9\n1,7,0,3\n4,4,0,6\n"
+    with pytest.raises(DataError, match="--include Dorea"):
+        read(content)
+    assert_array_equal(read(content, include="Dorea"), COUNTS)
+    assert_array_equal(read(content, exclude="Dorea"), COUNTS[:, [0, 2, 3]])
+    assert list(read("d__A;p__B,d__A;p__C,__;__\n1,2,3\n4,0,9\n"))[-1] == "__;__"
+
+
+def test_long_table_whose_samples_are_numbers_under_any_name():
+    content = "quadrat,species,n\n11,oak,5\n11,ash,1\n17,oak,3\n17,ash,7\n"
+    with pytest.raises(DataError, match="--long quadrat,species,n"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "covariate",
+    [np.arange(60) // 20, np.arange(60) % 3, np.random.default_rng(1).integers(20, 60, 60)],
+    ids=["blocks", "cycle", "steady"],
+)
+def test_numbers_raise_a_question_about_a_covariate_beside_counts(covariate):
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(rng.integers(300, 9000, 60), rng.dirichlet([9, 4, 2, 1], 60))
+    frame = pd.DataFrame(counts, columns=["oak", "ash", "elm", "fir"])
+    assert_array_equal(read_table(frame), counts)
+    with pytest.raises(DataError, match="--exclude lauf "):
+        read_table(frame.assign(lauf=covariate))

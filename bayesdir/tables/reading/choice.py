@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.special import chdtri
 
 from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.errors import DataError
@@ -12,7 +13,7 @@ from bayesdir.tables.closure import NEAR
 from bayesdir.tables.reading import vocabulary
 from bayesdir.tables.reading.cells import Cell, is_censored
 from bayesdir.tables.reading.composition import Whole, find_wholes
-from bayesdir.tables.reading.formats.lineages import among_features
+from bayesdir.tables.reading.formats.lineages import amid_features, among_features
 from bayesdir.tables.reading.options import Options
 from bayesdir.tables.reading.sheet import Sheet
 
@@ -36,6 +37,7 @@ def choose_parts(sheet: Sheet, options: Options) -> tuple[Ints, str]:
 def _choose(sheet: Sheet, places: Ints, is_included: Bools, options: Options) -> tuple[Bools, str]:
     names, sample = np.array(sheet.names, object)[places], sheet.sample(places, complete=True)
     features, everything = among_features(names.tolist()), np.ones(len(places), bool)
+    features &= features.all() or sheet.origin != "long"  # there, metadata has its own columns
     if len(places) == 1 or features.all() or (sheet.format and not features.any()):
         return everything, ""
     if (sheet.readings.max(axis=0)[places] == Cell.AMBIGUOUS).any():
@@ -48,6 +50,12 @@ def _choose(sheet: Sheet, places: Ints, is_included: Bools, options: Options) ->
     wholes = [] if is_real else find_wholes(sample, doubts != "", pools)
     if features.any():
         around = [whole.parts for whole in wholes if (whole.parts >= features).all()]
+        if (
+            not around
+            and (alike := amid_features(sheet, features, doubts == "") & ~is_included).any()
+        ):
+            doubt = f"{wording.listed(names[alike])} stand among taxa, but are named otherwise."
+            raise options.question(doubt, names[alike].tolist())
         return around[0] if around else features, "no taxa"
     if wholes:
         chosen = _the_one(wholes, names, sample, doubts != "")
@@ -81,7 +89,7 @@ def _doubts(sheet: Sheet, places: Ints, sample: Floats, is_real: bool) -> np.nda
         is_code = whole & [vocabulary.suggests(vocabulary.CODE, name) for name in names]
         return np.where(is_code, "its name", "")
     rest = np.median(sample.sum(axis=1, keepdims=True) - sample, axis=0)
-    rises = (np.diff(sample, axis=0) > 0).all(axis=0) & np.isin(places, places[[0, -1]])
+    is_end = np.isin(places, places[[0, -1]])
     texts_before = np.cumsum(~sheet.is_numeric & (sheet.readings[0] > 0))[places]
     signs = {  # each with the fewest rows in which it is unlikely to be chance
         "decimals beside counts": (3, (is_fraction.mean(axis=0) > 0.5) & (whole.mean() > 0.5)),
@@ -89,7 +97,9 @@ def _doubts(sheet: Sheet, places: Ints, sample: Floats, is_real: bool) -> np.nda
         "could be years": (3, whole & (low >= 1900) & (high <= 2100)),
         "could be codes or dates": (2, whole & (low > 10 * rest.clip(1e3)) & (high < 10 * low)),
         "the same in every row": (5, (low == high) & (high > 1)),
-        "rises row by row": (7, rises),
+        "rises row by row": (7, is_end & (np.diff(sample, axis=0) > 0).all(axis=0)),
+        "runs in blocks or cycles": (12, is_end & _repeats(sample)),
+        "steadier than a count": (12, is_end & whole.all() & _is_steady(sample)),
         "apart from the others": (3, texts_before != np.median(texts_before)),
     }
     doubts = np.where(vocabulary.odd_names(names), "its name", "").astype(object)
@@ -97,6 +107,22 @@ def _doubts(sheet: Sheet, places: Ints, sample: Floats, is_real: bool) -> np.nda
         doubts[shown & (doubts == "") & (shown.mean() <= 0.5) & (len(sample) >= fewest)] = sign
     doubts[(sample < 0).sum(axis=0) > max(1, 0.1 * len(sample))] = "negative"
     return doubts
+
+
+def _repeats(sample: Floats) -> Bools:
+    """Flag the columns that go 1, 1, 2, 2 or 1, 2, 1, 2, with no value in most rows."""
+    repeats = [(sample[lag:] == sample[:-lag]).sum(axis=0) + lag for lag in range(1, 5)]
+    is_varied = (sample == np.median(sample, axis=0)).mean(axis=0) <= 0.6
+    return is_varied & (np.max(repeats, axis=0) >= 0.85 * len(sample))
+
+
+def _is_steady(sample: Floats) -> Bools:
+    """Flag the columns that vary far less than the rows' totals and Poisson noise imply."""
+    counts, totals = sample.clip(1), sample.sum(axis=1).clip(1)
+    least = np.log(totals).var() + 1 / counts.mean(axis=0) - 1 / totals.mean()
+    ratio = min(0.4, chdtri(len(sample), 1 - 1e-3) / len(sample))  # real shares drift with totals
+    is_steady = (sample > 0).all(axis=0) & (np.log(counts).var(axis=0) < ratio * least)
+    return is_steady & ~is_steady[2:-2].any()  # many are steady at an instrument's background level
 
 
 def _the_one(wholes: list[Whole], names: np.ndarray, sample: Floats, is_odd: Bools) -> Bools:

@@ -120,6 +120,7 @@ def _signs_of_parts_in_rows(sheet: Sheet, header: list[str], rows: Sequence[str]
     if are_taxa or suggests(vocabulary.PART, corner) or lineages.look_like_taxa(rows):
         return "", f"they are named like parts ({wording.listed([corner, *rows][not corner :], 3)})"
     is_run = rows and len(header) > 2 and not (row_stem or suggests(_STEM_OF_PARTS, stem))
+    is_run = is_run or (rows and are_serial and not (stem or corner) and "".join(rows).isdigit())
     return "", "the columns are named like samples" * bool(is_run and not suggests(SAMPLE, corner))
 
 

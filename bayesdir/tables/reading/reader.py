@@ -14,7 +14,7 @@ from bayesdir.tables.matching import match, names_for
 from bayesdir.tables.reading.amounts import on_one_scale, tabled
 from bayesdir.tables.reading.choice import choose_parts
 from bayesdir.tables.reading.files import Source, read_written
-from bayesdir.tables.reading.formats import lineages, long, profiles
+from bayesdir.tables.reading.formats import containers, lineages, long, profiles
 from bayesdir.tables.reading.formats.taxonomy import with_taxonomy
 from bayesdir.tables.reading.margins import skipping, without_margins
 from bayesdir.tables.reading.metadata import with_groups, with_identifier, with_metadata
@@ -79,7 +79,8 @@ def read_table(
 
     Returns
     -------
-    (rows, parts) DataFrame of float64, indexed by row name, on the file's own scale.
+    (rows, parts) DataFrame of float64, indexed by row name, on the file's own scale. A BIOM
+    table of counts that are mostly zeros gives sparse columns of int64.
 
     Examples
     --------
@@ -133,8 +134,36 @@ def read_labels(path: Source, **overrides: Any) -> pd.DataFrame:
 
 def _read(path: Source, options: Options, reference: Table | None = None) -> tuple[Table, bool]:
     """Return the unchecked table, and whether its format says that it holds abundances."""
-    sheet = on_one_scale(without_margins(read_written(path, options), options))
-    known, expected = set(sheet.names), options.columns or (reference.parts if reference else ())
+    sheet, why = read_written(path, options), "excluded"
+    known = set(sheet.names)
+    if sheet.table is None:
+        sheet = _laid_out(sheet, options, options.columns or (reference.parts if reference else ()))
+        if options.columns:
+            places, why = np.array(positions(sheet.names, options.columns)), "not asked for"
+        elif reference is None or merging.was(reference, merging.RANKED, merging.POOLED):
+            places, why = choose_parts(sheet, options)
+        else:
+            (sheet, places), why = _fitted_parts(sheet, reference), "not in the fit"
+        table = with_identifier(tabled(sheet, places, options))
+    else:
+        table = containers.selected(sheet.table, options)
+        known.update(sheet.table.parts, sheet.table.row_names)
+    check_part_names(table)
+    for source in (sheet.metadata, options.metadata):
+        table = table if source is None else with_metadata(table, source)
+    known.update(sheet.names, sheet.skipped, () if table.metadata is None else table.metadata)
+    if absent := wording.listed([name for name in options.exclude if name not in known]):
+        raise DataError(
+            f"There is no {absent} to exclude among {wording.listed(table.columns, 20)}."
+        )
+    table = merging.with_rare_parts_pooled(with_taxonomy(table, options), options.min_prevalence)
+    table = table if options.groups is None else with_groups(table, options.groups)
+    return described(table, why), bool(sheet.format)
+
+
+def _laid_out(sheet: Sheet, options: Options, expected: tuple[str, ...]) -> Sheet:
+    """Return the sheet with a row for each observation, and no other rows."""
+    sheet = on_one_scale(without_margins(sheet, options))
     found = profiles.recognised(sheet, options) or long.pivoted(sheet, options)
     sheet = found or oriented(with_row_names(sheet, options), options, expected)
     sheet = lineages.with_repeats_numbered(sheet)
@@ -142,22 +171,7 @@ def _read(path: Source, options: Options, reference: Table | None = None) -> tup
         rows = enumerate(column_names(sheet.cells.index))
         sheet = skipping(sheet, {row: name for row, name in rows if name in excluded})
     limits.check_shape(*sheet.cells.shape)
-    if options.columns:
-        places, why = np.array(positions(sheet.names, options.columns)), "not asked for"
-    elif reference is None or merging.was(reference, merging.RANKED, merging.POOLED):
-        places, why = choose_parts(sheet, options)
-    else:
-        (sheet, places), why = _fitted_parts(sheet, reference), "not in the fit"
-    table = with_identifier(tabled(sheet, places, options))
-    check_part_names(table)
-    for source in (sheet.metadata, options.metadata):
-        table = table if source is None else with_metadata(table, source)
-    known.update(sheet.names, sheet.skipped, () if table.metadata is None else table.metadata)
-    if absent := wording.listed([name for name in options.exclude if name not in known]):
-        raise DataError(f"There is no {absent} to exclude among {wording.listed(sheet.names, 20)}.")
-    table = merging.with_rare_parts_pooled(with_taxonomy(table, options), options.min_prevalence)
-    table = table if options.groups is None else with_groups(table, options.groups)
-    return described(table, why), bool(sheet.format)
+    return sheet
 
 
 def _fitted_parts(sheet: Sheet, reference: Table) -> tuple[Sheet, Ints]:

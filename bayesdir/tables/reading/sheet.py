@@ -13,6 +13,7 @@ from bayesdir.tables import limits
 from bayesdir.tables.arrays import column_names
 from bayesdir.tables.closure import spread_sample
 from bayesdir.tables.reading.cells import Cell, as_text, is_written, read_cells
+from bayesdir.tables.table import Table
 
 _SAMPLE_ROWS = 300  # enough to see which columns add up
 _ROWS_FOR_THREADS = 50_000
@@ -25,7 +26,7 @@ class Sheet:
     cells: pd.DataFrame
     numbers: Floats
     readings: np.ndarray
-    origin: Literal["text", "workbook", "frame"] = "frame"
+    origin: Literal["text", "workbook", "frame", "long"] = "frame"
     notes: tuple[str, ...] = ()
     header: tuple[str, ...] = ()  # the columns, with the one that became the row names
     skipped: tuple[str, ...] = ()  # the rows that were left out
@@ -33,6 +34,7 @@ class Sheet:
     format: str | None = None  # a known format, which says that the numbers are abundances
     taxonomy: pd.DataFrame | None = None  # a row for each column
     metadata: pd.DataFrame | None = None  # a row for each observation, by name
+    table: Table | None = None  # the parts, where a container holds them apart from these cells
 
     @cached_property
     def names(self) -> tuple[str, ...]:

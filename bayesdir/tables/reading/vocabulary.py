@@ -33,8 +33,8 @@ _ODD_WORD = _any_of(  # anywhere in a name
     f"{TOTAL} id code fips zip label batch replicate timepoint sex gender age(?:bp|ka|yrs?)? "
     "years? months? weeks? days? date timestamp depth elevation altitude lat latitude lon "
     "longitude easting northing temp temperature ph salinity bmi dose income concentration spike "
-    "ratio score diff difference margin majority turnout electorate registered eligible invalid "
-    "rejected spoilt population library"
+    "ratio score diff difference margin majority turnout elector(?:ate|s) registered eligible "
+    "invalid rejected spoilt population library"
 )
 NO_PART = f"{CODE}|{STATISTIC}|{_MEASURE}|{_ODD_WORD}|(?:n|num)_?(?:reads|otus|asvs)|sample_size"
 

@@ -9,11 +9,16 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesdir.errors import DataError
-from bayesdir.tables import limits
+from bayesdir.tables import checks, limits, wording
+from bayesdir.tables.arrays import column_names, positions, unchecked
+from bayesdir.tables.reading.formats.lineages import parsed
+from bayesdir.tables.reading.options import Options
 from bayesdir.tables.reading.sheet import Sheet, read_sheet
+from bayesdir.tables.table import Table
 
 _DAMAGE = (OSError, KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError)
 
@@ -42,7 +47,8 @@ def _read_hdf5(source: Any) -> Sheet:
     try:
         with h5py.File(source, "r") as file:
             if "observation" in file and "sample" in file:
-                limits.check_shape(*(int(n) for n in file.attrs["shape"][::-1]))
+                n_parts, n_rows = map(int, file.attrs["shape"])
+                limits.check_shape(n_rows, n_parts, file["sample/matrix/data"].size)
                 return _from_biom(_library("biom", "biom").Table.from_hdf5(file))
             if "obs" in file:
                 return _from_obs(_library("anndata.io", "anndata").read_elem(file["obs"]))
@@ -68,23 +74,34 @@ def _read_json(text: bytes) -> Sheet:
 
 
 def _from_biom(table: Any) -> Sheet:
-    """Lay a `biom.Table` out as its own text form is, with its samples' metadata beside it."""
-    limits.check_shape(*table.shape[::-1])
-    features = pd.Index(table.ids("observation"), name="#OTU ID")
-    frame = pd.DataFrame(table.matrix_data.toarray(), features, table.ids("sample"), copy=False)
+    """Return the samples' metadata, with the abundances as a table that nothing need decide."""
+    samples = pd.Index(column_names(table.ids("sample")))
+    parts = unchecked(table.matrix_data.T, column_names(table.ids("observation")), samples)
+    if not checks.is_whole(parts.values) or 2 * parts.values.nnz > parts.n_rows * parts.n_parts:
+        parts = replace(parts, values=parts.dense())
     lineages = [
         next((value for key, value in entry.items() if key.lower() == "taxonomy"), None) or ""
         for entry in table.metadata(axis="observation") or ()
     ]
-    if any(lineages):
-        frame["taxonomy"] = [
-            steps if isinstance(steps, str) else ";".join(steps) for steps in lineages
-        ]
-    metadata = pd.DataFrame(map(dict, table.metadata(axis="sample") or ()))
-    return replace(
-        read_sheet(frame),
-        metadata=None if metadata.empty else metadata.set_axis(table.ids("sample")),
-    )
+    written = [steps if isinstance(steps, str) else ";".join(steps) for steps in lineages]
+    parts = replace(parts, taxonomy=parsed(written) if any(written) else None)
+    metadata = pd.DataFrame(map(dict, table.metadata(axis="sample") or ()), samples)
+    known = {"table": parts, "metadata": None if metadata.empty else metadata}
+    return read_sheet(metadata.reset_index(names="#SampleID"), format="BIOM", **known)
+
+
+def selected(table: Table, options: Options) -> Table:
+    """Return the samples and parts of a BIOM table that the options ask for."""
+    if options.transpose is False:
+        table = unchecked(table.values.T, tuple(table.row_names), pd.Index(table.parts))
+    if (is_out := table.row_names.isin(options.exclude)).any():
+        note = f"Rows left out: {wording.listed(table.row_names[is_out])}."
+        table = table.take(np.flatnonzero(~is_out)).noting(note)
+    if out := tuple(part for part in table.parts if part in options.exclude):
+        table = replace(table, metadata=table.take_parts(positions(table.parts, out)).frame())
+    wanted = options.columns or tuple(part for part in table.parts if part not in out)
+    limits.check_shape(table.n_rows, len(wanted), 0)
+    return table.take_parts(positions(table.parts, wanted))
 
 
 def _from_obs(obs: pd.DataFrame) -> Sheet:

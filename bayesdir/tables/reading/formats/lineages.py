@@ -25,6 +25,7 @@ _FEATURE = re.compile(
 )
 _REST = re.compile(
     r"(?i)(?:un(?:assigned|known|classified|mapped|identified)|others?|no blast hit)(?:[;|].*)?"
+    r"|__|.*;__"
 )
 _STEP = re.compile(r"(?:(sk|[dkpcofgst])__|D_\d+__|__)?(.*?)(?:\(\d+\))?$", re.DOTALL)
 
@@ -34,6 +35,14 @@ def among_features(names: Sequence[str]) -> Bools:
     found = np.array([bool(LINEAGE.match(name) or _FEATURE.match(name)) for name in names], bool)
     rest = np.array([bool(_REST.fullmatch(name)) for name in names], bool)
     return found | rest if found.any() and (found | rest).sum() > 1 else np.zeros(len(names), bool)
+
+
+def amid_features(sheet: Sheet, features: Bools, is_plain: Bools) -> Bools:
+    """Flag the other plain columns, if they outnumber the features or stand between them."""
+    # A QIIME 2 bar plot, whose corner is "index", is known to put metadata after its lineages.
+    others = is_plain & ~features & (sheet.cells.index.name != "index")
+    first, last = np.flatnonzero(features)[[0, -1]]
+    return others & (others.sum() >= features.sum() or others[first:last].any())
 
 
 def look_like_taxa(names: Sequence[str]) -> bool:

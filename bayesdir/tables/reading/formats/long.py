@@ -65,7 +65,7 @@ def pivot(sheet: Sheet, sample: int, part: int, amount: int | None = None) -> Sh
     note = f"Read as a long table: {how} for each {_pair(names, sample, part)}, or 0 if none."
     return replace(
         sheet.noting(note), cells=cells, numbers=numbers, readings=readings, header=parts,
-        units={}, metadata=metadata if of_samples else None, taxonomy=taxonomy,
+        units={}, metadata=metadata if of_samples else None, taxonomy=taxonomy, origin="long",
     )  # fmt: skip
 
 
@@ -92,7 +92,8 @@ def _detected(sheet: Sheet, options: Options) -> tuple[int, int, int] | None:
     if not texts or len(numeric) > (_MOST_NUMBERS if of_parts else 3):
         return None
     coded = [j for j in numeric if suggests(NO_PART, names[j])][:_MOST_KEYS]
-    codes = {j: sheet.cells.iloc[:, j].factorize(use_na_sentinel=False)[0] for j in texts + coded}
+    labels = texts + (coded or numeric[: bool(of_parts) and len(numeric) == 2])  # numbered samples
+    codes = {j: sheet.cells.iloc[:, j].factorize(use_na_sentinel=False)[0] for j in labels}
     keys = sorted(j for j in codes if 0 < codes[j].max() < 0.75 * len(sheet.cells))
     of_samples = {j for j in keys if suggests(IDENTIFIER, names[j])} - of_parts
     pairs = [(sample, part) for sample, part in permutations(keys, 2) if part in texts]

@@ -38,7 +38,8 @@ def with_taxonomy(table: Table, options: Options) -> Table:
     ranks = taxonomy.columns.tolist()
     if rank is not None and rank not in ranks:
         raise DataError(f"The taxonomy has no rank {rank!r}, only {wording.listed(ranks)}.")
-    if np.isfinite(table.values).all() and (parents := _parents_if_stacked(table)) is not None:
+    is_finite = np.isfinite(checks.stored(table.values)).all()
+    if is_finite and (parents := _parents_if_stacked(table)) is not None:
         deepest = "species" if "species" in ranks else ranks[-1]
         return _unstacked(table, taxonomy, parents, rank or deepest)
     if rank is None:
@@ -61,8 +62,8 @@ def _parents_if_stacked(table: Table) -> np.ndarray | None:
     parents = np.array([next((j for j in above if j >= 0), -1) for above in ancestors])
     if (parents < 0).all():
         return None
-    own = _own_amounts(table.values, parents)
-    own = own[own != table.values]
+    own = _own_amounts(values := table.dense(), parents)
+    own = own[own != values]
     # A clade that is smaller than those within it holds only what could not be placed deeper.
     is_stacked = own.size and (own >= 0).mean() > 0.9
     return parents if is_stacked and max((own == 0).mean(), (parents >= 0).mean()) > 0.5 else None
@@ -81,7 +82,7 @@ def _unstacked(table: Table, taxonomy: pd.DataFrame, parents: np.ndarray, rank: 
     kept = taxonomy.loc[:, :rank]
     is_within = taxonomy.iloc[:, kept.shape[1] :].isna().all(axis=1).to_numpy()
     parents = np.where(is_within, parents, -1)
-    own = _own_amounts(table.values, parents).clip(np.minimum(table.values, 0))
+    own = _own_amounts(values := table.dense(), parents).clip(np.minimum(values, 0))
     is_left = is_within & (~np.isin(np.arange(len(parents)), parents) | own.any(axis=0))
     table = replace(table, values=own, taxonomy=kept).take_parts(np.flatnonzero(is_left))
     return table.noting(f"{merging.RANKED} {rank}. The file lists several; --rank picks one.")
