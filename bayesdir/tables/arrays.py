@@ -1,5 +1,6 @@
 """Arrays, lists, DataFrames and sparse matrices as unchecked tables."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -19,21 +20,22 @@ _NUMBER_AS_TEXT = r"[<≤ +-]*[.,]?\d[\d., ]*(?:[eE][+-]?\d+)? ?%?"
 
 
 def as_container(data: Any) -> Any:
-    """Return the data as a DataFrame, Series, sparse matrix, or 1-D or 2-D numeric array."""
+    """Return the data as a DataFrame, Series, sparse matrix, or 1-D or 2-D array without text."""
     if isinstance(data, pd.DataFrame | pd.Series) or sparse.issparse(data):
         return data
     if isinstance(data, str | bytes) or hasattr(data, "__fspath__"):
         raise DataError(f"{wording.quoted(data)} is not a table. Read a file with read_table.")
-    if isinstance(data, dict):
-        return _from_mapping(data)
     if hasattr(data, "to_pandas") and getattr(data, "ndim", 2) <= 2:  # Arrow, Polars, xarray
         return data.to_pandas()
     if len(shape := getattr(data, "shape", ())) == 2:
         limits.check_shape(*shape)
     try:
+        if isinstance(data, dict):
+            is_row = data and all(map(np.isscalar, data.values()))
+            return pd.Series(data) if is_row else pd.DataFrame(data)
         array = np.asanyarray(data)
     except ValueError:
-        raise DataError("The rows differ in length; each needs one value for every part.") from None
+        raise DataError("The rows or columns differ in length; a table needs every cell.") from None
     if array.ndim not in (1, 2):
         raise DataError(
             f"A table has shape (rows, parts), but this {type(data).__name__} has shape "
@@ -43,9 +45,7 @@ def as_container(data: Any) -> Any:
         return pd.DataFrame(data)
     if array.dtype.kind in "OUT":
         return pd.DataFrame(array) if array.ndim == 2 else pd.Series(array)
-    if array.dtype.kind not in "biuf":
-        raise DataError(f"The table must hold real numbers, not {array.dtype}.")
-    if isinstance(array, np.ma.MaskedArray):
+    if isinstance(array, np.ma.MaskedArray) and array.dtype.kind in "biuf":
         return np.ma.filled(array.astype(np.float64), np.nan)
     return np.asarray(array)
 
@@ -55,15 +55,14 @@ def unchecked(
 ) -> Table:
     """Wrap a 2-D array or a sparse matrix as a table of float64 whose kind is yet to be settled."""
     n_rows, n_parts = values.shape
+    limits.check_shape(n_rows, n_parts, values.size)  # if sparse, the stored cells
+    if values.dtype.kind not in "biuf":
+        raise DataError(f"The table must hold real numbers, not {values.dtype}.")
     if sparse.issparse(values):
-        limits.check_shape(n_rows, n_parts, values.nnz)
-        if values.dtype.kind not in "biuf":
-            raise DataError(f"The table must hold real numbers, not {values.dtype}.")
         values = sparse.csr_array(values.astype(np.float64, copy=True))
         values.sum_duplicates()
         values.eliminate_zeros()
     else:
-        limits.check_shape(n_rows, n_parts)
         values = np.asarray(values, dtype=np.float64)
     parts = parts or numbered(n_parts)
     row_names = pd.RangeIndex(n_rows) if row_names is None else row_names
@@ -113,22 +112,12 @@ def column_names(labels: Any) -> tuple[str, ...]:
 
 def positions(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
     """Return where each wanted column stands; it must be there exactly once."""
-    first = {name: j for j, name in reversed(list(enumerate(names)))}
-    last = {name: j for j, name in enumerate(names)}
-    if absent := [name for name in wanted if name not in first]:
+    places, times = {name: j for j, name in enumerate(names)}, Counter(names)
+    if absent := [name for name in wanted if name not in places]:
         raise DataError(
             f"The table has no column named {wording.listed(absent)}. "
             f"Its columns are {wording.listed(names, 20)}."
         )
-    if repeated := [name for name in wanted if first[name] != last[name]]:
+    if repeated := [name for name in dict.fromkeys(wanted) if times[name] > 1]:
         raise DataError(f"Several columns are named {wording.listed(repeated)}. Rename them.")
-    return [first[name] for name in wanted]
-
-
-def _from_mapping(data: dict) -> pd.DataFrame | pd.Series:
-    if data and all(np.isscalar(value) for value in data.values()):
-        return pd.Series(data)
-    try:
-        return pd.DataFrame(data)
-    except ValueError as error:
-        raise DataError(f"The dictionary is not a table of columns: {error}.") from None
+    return [places[name] for name in wanted]

@@ -36,12 +36,10 @@ def row_sums(values: Any) -> Floats:
 def check_finite(table: Table) -> None:
     """Refuse a missing or infinite cell."""
     cells = stored(table.values)
-    if np.isfinite(cells).all():
-        return
-    place, value = first_cell(table, ~np.isfinite(cells))
-    if np.isnan(value):
-        raise DataError(f"The value in {place} is missing. Fill it in, or leave the row out.")
-    raise DataError(f"The value in {place} is infinite. Correct it, or leave the row out.")
+    if not (is_finite := np.isfinite(cells)).all():
+        place, value = first_cell(table, ~is_finite)
+        fault = "missing. Fill it in" if np.isnan(value) else "infinite. Correct it"
+        raise DataError(f"The value in {place} is {fault}, or leave the row out.")
 
 
 def checked_sums(table: Table) -> Floats:

@@ -81,13 +81,11 @@ def _total_notes(table: Table, sums: Floats) -> list[str]:
         return notes
     if (stray := np.flatnonzero(~near(sums, total, FAR))).size:
         raise DataError(
-            f"Most rows sum to {total:.7g}, but {_with_sums(table, sums, stray)}. Correct the "
-            f"values, or divide each row by its own sum with {wording.CLOSE}."
+            f"Most rows sum to {total:.7g}, but {wording.rows(table.row_names, stray, sums=sums)}. "
+            f"Correct the values, or divide each row by its own sum with {wording.CLOSE}."
         )
-    doubt = (
-        f"Far from the total of {total:.7g}, and scaled like the others: "
-        f"{_with_sums(table, sums, np.flatnonzero(~near(sums, total)))}."
-    )
+    far = wording.rows(table.row_names, np.flatnonzero(~near(sums, total)), sums=sums)
+    doubt = f"Far from the total of {total:.7g}, and scaled like the others: {far}."
     warn(doubt)
     return [*notes, doubt]
 
@@ -99,8 +97,3 @@ def _stray_fractions(table: Table) -> str:
         return ""
     place, value = first_cell(table, fractional)
     return f"They are not counts either, since {place} is {value!r}. "
-
-
-def _with_sums(table: Table, sums: Floats, rows: np.ndarray, most: int = 5) -> str:
-    named = [f"{wording.row(table.row_names, i)} sums to {sums[i]:.6g}" for i in rows[:most]]
-    return ", ".join(named) + (f", and {len(rows) - most:,} more" if len(rows) > most else "")

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError, warn
@@ -54,7 +53,8 @@ def match(new: Any, reference: Table, *, close: bool = False) -> Table:
 def given_parts(names: tuple[str, ...], reference: Table) -> tuple[str, ...]:
     """Return the parts to look for among `names`: a Beta sample needs only its first."""
     parts = reference.parts
-    return parts[:1] if _is_beta(reference) and parts[1] not in names else parts
+    is_beta = parts[1:] == (complement(parts[0]),)
+    return parts[:1] if is_beta and parts[1] not in (*names, *reference.columns) else parts
 
 
 def names_for(names: tuple[str, ...], reference: Table) -> tuple[str, ...]:
@@ -72,11 +72,6 @@ def names_for(names: tuple[str, ...], reference: Table) -> tuple[str, ...]:
         f"The new rows have {wording.counted(len(names), 'column')}, but the fit has "
         f"{wording.counted(len(reference.parts), 'part')}: {wording.listed(reference.parts)}."
     )
-
-
-def _is_beta(reference: Table) -> bool:
-    parts = reference.parts
-    return parts[1:] == (complement(parts[0]),) and parts[1] not in reference.columns
 
 
 def _gathered(new: Any, reference: Table) -> Table:
@@ -122,10 +117,8 @@ def _completed(table: Table, reference: Table) -> Table:
         table = table.noting(note)
     elif not (merging.was(table, wording.ALWAYS_ZERO) and set(lacking) <= set(table.columns)):
         return table
-    wider = sparse.eye_array(table.n_parts, table.n_parts + len(lacking), format="csr")
-    below = None if table.detection_limits is None else table.detection_limits @ wider
-    table = replace(table, parts=(*table.parts, *lacking), detection_limits=below)
-    return replace(table, values=table.values @ wider)
+    positions(table.parts, table.parts)  # a repeated name is refused, not summed
+    return merging.merged(table, table.parts, lacking)
 
 
 def _is_close(sums: Floats) -> bool:

@@ -20,12 +20,12 @@ def was(table: Table, *mergers: str) -> bool:
     return any(note.startswith(mergers) for note in table.notes)
 
 
-def merged(table: Table, names: Sequence[str]) -> Table:
-    """Sum the parts that get the same new name. A sum is censored only if all of it is unseen."""
-    codes, parts = pd.factorize(np.array(names, object))
-    adding = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+def merged(table: Table, names: Sequence[str], absent: Sequence[str] = ()) -> Table:
+    """Sum the parts that get the same new name, and add `absent` ones as zeros."""
+    codes, parts = pd.factorize(np.array([*names, *absent], object))
+    adding = sparse.eye_array(len(parts), format="csr")[codes[: len(names)]]
     values, below, taxonomy = table.values @ adding, table.detection_limits, table.taxonomy
-    if below is not None:
+    if below is not None:  # a sum is censored only if all of it is unseen
         below = (below @ adding) * (values == 0)
     if taxonomy is not None:
         taxonomy = taxonomy.iloc[np.unique(codes, return_index=True)[1]].set_axis(parts)

@@ -51,26 +51,22 @@ def recalled(table: Table, frame: pd.DataFrame) -> tuple[Table, KindOrAuto]:
     if (places < 0).any():
         _warn_of_loss(read, "it has other columns")
         return table, "auto"
-    read = read.take_parts(places)
-    if read.row_names.equals(table.row_names) and _are_equal(read, table):
-        kind = record.kind
-        if read.parts == record.table.parts:
-            table = replace(table, columns=read.columns, notes=read.notes)
-    else:
-        kind = record.kind if _still_holds(record.kind, table) else "auto"
+    read, kind = read.take_parts(places), record.kind
+    if not (read.row_names.equals(table.row_names) and _are_equal(read, table)):
+        kind = kind if _still_holds(kind, table) else "auto"
         if (rows := _places_of_rows(table, read)) is None:
             _warn_of_loss(read, "its rows can no longer be told apart")
             return replace(table, taxonomy=read.taxonomy), kind
         read = read.take(rows)
-    sums, limits, metadata = read.sums, read.detection_limits, read.metadata
-    if not _are_equal(read, table):
-        sums = None
-        if limits is not None:
-            scale = checks.row_sums(table.values) / checks.row_sums(read.values).clip(1e-300)
-            limits = limits * scale[:, None] * (table.values == 0)
-    if metadata is not None:
+    elif read.parts == record.table.parts:
+        table = replace(table, columns=read.columns, notes=read.notes)
+    sums, limits = read.sums if _are_equal(read, table) else None, read.detection_limits
+    if limits is not None:  # they follow any rescaling of their row
+        scale = checks.row_sums(table.values) / checks.row_sums(read.values).clip(1e-300)
+        limits = limits * scale[:, None] * (table.dense() == 0)
+    if read.metadata is not None:
         added = {} if table.metadata is None else dict(table.metadata.items())
-        table = replace(table, metadata=metadata.set_axis(table.row_names).assign(**added))
+        table = replace(table, metadata=read.metadata.set_axis(table.row_names).assign(**added))
     table = replace(table, sums=sums, detection_limits=limits)
     return replace(table, taxonomy=read.taxonomy, groups=read.groups), kind
 

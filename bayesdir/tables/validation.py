@@ -1,6 +1,5 @@
 """The one validation behind every fit."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +10,8 @@ from scipy import sparse
 
 from bayesdir.arrays import Floats
 from bayesdir.errors import DataError, warn
-from bayesdir.tables import checks, closure, provenance, wording
-from bayesdir.tables.arrays import as_container, column_names, from_frame, unchecked
+from bayesdir.tables import checks, closure, merging, provenance, wording
+from bayesdir.tables.arrays import as_container, column_names, from_frame, positions, unchecked
 from bayesdir.tables.table import Kind, KindOrAuto, Table, complement
 
 _LIMIT_FRACTION = 0.65  # the usual stand-in for a value below a limit, where none is censored
@@ -72,15 +71,9 @@ def check_kind(kind: str, close: bool) -> None:
         )
 
 
-def check_part_names(table: Table) -> None:
-    if len(set(table.parts)) < table.n_parts:
-        repeated = [name for name, times in Counter(table.parts).items() if times > 1]
-        raise DataError(f"Several parts are named {wording.listed(repeated, 5)}. Rename them.")
-
-
 def settled(table: Table, kind: KindOrAuto, *, close: bool = False) -> Table:
     """Check the cells of an unchecked table, decide its kind, and close its proportions."""
-    check_part_names(table)
+    positions(table.parts, table.parts)  # refuses a repeated name
     if kind == "real":
         checks.check_finite(table)
         values = np.array(table.dense(), order="C")
@@ -133,15 +126,9 @@ def _from_one_column(table: Table, kind: KindOrAuto, values: Floats) -> Table:
             f"parts, or one column of fractions between 0 and 1. For measurements use "
             f"{wording.AS_REAL}; if the column is one sample, {wording.TRANSPOSE}."
         )
-    below = table.detection_limits
-    return replace(
-        table,
-        values=np.column_stack([values, 1 - values]),
-        detection_limits=None if below is None else np.pad(below, [(0, 0), (0, 1)]),
-        taxonomy=None,
-        parts=(name, complement(name)),
-        notes=(*table.notes, f"{wording.quoted(name)} is one of two parts that sum to 1."),
-    )
+    table = merging.merged(replace(table, taxonomy=None), [name], [complement(name)])
+    table = replace(table, values=np.column_stack([values, 1 - values]))
+    return table.noting(f"{wording.quoted(name)} is one of two parts that sum to 1.")
 
 
 def _inferred_kind(table: Table, sums: Floats) -> Kind:
@@ -168,7 +155,7 @@ def _without_empty_parts(table: Table) -> Table:
         return table
     empty = wording.listed([table.parts[j] for j in np.flatnonzero(~present)])
     if table.kind == "counts":
-        return replace(table, notes=(*table.notes, f"{wording.ALWAYS_ZERO}, and kept: {empty}."))
+        return table.noting(f"{wording.ALWAYS_ZERO}, and kept: {empty}.")
     if present.sum() < 2:
         raise DataError(f"Only one part is left, since these are zero in every row: {empty}.")
     note = f"{wording.ALWAYS_ZERO}, and left out of the fit: {empty}."

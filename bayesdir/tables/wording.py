@@ -84,8 +84,11 @@ def row(row_names: pd.Index, position: int) -> str:
     return f"row {position + 1}" + ("" if str(name) == str(position + 1) else f" (index {name})")
 
 
-def rows(row_names: pd.Index, positions: Ints, most: int = 5) -> str:
-    return _and_more([row(row_names, int(i)) for i in positions[:most]], len(positions))
+def rows(row_names: pd.Index, positions: Ints, most: int = 5, sums: Any = None) -> str:
+    """List the first rows, with their `sums` if given, and count the others."""
+    first = map(int, positions[:most])
+    named = [row(row_names, i) + ("" if sums is None else f" sums to {sums[i]:.6g}") for i in first]
+    return _and_more(named, len(positions))
 
 
 def cell(row_names: pd.Index, position: int, column: str) -> str:

@@ -80,7 +80,7 @@ def test_layouts(read, content, parts, row_names, values):
         ('a,b,c\n1,2,"x\n3,4,y\n5,6,"z\n', "quote opened on line 2"),
         ("a;b\n1.234;5\n7;8\n", "'1.234'.*--decimal"),
         ("speed\n9,172\n9,35\n", "decimal comma.*--delimiter"),
-        ("a,a,b\n1,2,3\n", "Several parts are named 'a'"),
+        ("a,a,b\n1,2,3\n", "Several columns are named 'a'"),
         ("a,b\n1.5,2\n30,4.1\n", "no common total.*--close"),
         ("a,b\n1,2\n30,4.1\n5,9\n", "not counts either, since row 2 .*'b' is 4.1"),
         ("a,b\n.2,.8\n.4,.6\n3.0,.7\n", "row 3 .* sums to 3.7"),

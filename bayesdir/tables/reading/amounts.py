@@ -57,29 +57,26 @@ def tabled(sheet: Sheet, places: Ints, options: Options) -> Table:
     is_allowed = {Cell.UNDETECTED: limit is not None, Cell.MISSING: options.missing != "error"}
     for reading, complaint in _REFUSALS.items():
         if not is_allowed.get(reading) and (flagged := readings == reading).any():
-            raise DataError(f"The value in {_place(parts, flagged)} {complaint}.")
+            raise DataError(f"The value in {_place(parts, flagged, is_tallied=False)} {complaint}.")
     values = np.select([readings == Cell.UNDETECTED, absent], [limit or 0, 0], parts.numbers)
     if (censored := is_censored(readings)).any():
         if fraction is None and values[censored].any():
             table = replace(table, detection_limits=np.where(censored, values, 0.0))
         values[censored] *= fraction or 0
         how = "" if fraction is None else f", and replaced by {fraction:g} of it"
-        table = table.noting(f"Below a limit{how}: {_place(parts, censored)}{_tally(censored)}.")
+        table = table.noting(f"Below a limit{how}: {_place(parts, censored)}.")
     table = replace(table, values=values)
     if not (incomplete := absent.any(axis=1)).any():
         return table
     if options.missing == "zero":
-        return table.noting(f"Missing, and taken as zero: {_place(parts, absent)}{_tally(absent)}.")
+        return table.noting(f"Missing, and taken as zero: {_place(parts, absent)}.")
     limits.check_shape(int((~incomplete).sum()), table.n_parts)
     dropped = wording.rows(table.row_names, np.flatnonzero(incomplete))
     return table.take(~incomplete).noting(f"Left out for missing values: {dropped}.")
 
 
-def _place(parts: Sheet, flagged: Bools) -> str:
+def _place(parts: Sheet, flagged: Bools, *, is_tallied: bool = True) -> str:
     row, j = divmod(int(flagged.argmax()), len(parts.names))
     place, text = wording.cell(parts.cells.index, row, parts.names[j]), parts.text(j, [row]).iloc[0]
-    return place + f" ({wording.quoted(text)})" * bool(text)
-
-
-def _tally(flagged: Bools) -> str:
-    return f", and {flagged.sum() - 1:,} more" * bool(flagged.sum() - 1)
+    others = f", and {flagged.sum() - 1:,} more" * bool(is_tallied and flagged.sum() > 1)
+    return place + f" ({wording.quoted(text)})" * bool(text) + others

@@ -5,7 +5,6 @@ import io
 import mmap
 import os
 import sys
-import zlib
 from itertools import islice
 from typing import IO, Any
 
@@ -71,13 +70,10 @@ def contents(source: Any) -> Any:
 
 def _decompressed(data: bytes) -> bytes:
     expanded = io.BytesIO()
-    try:
-        with gzip.open(io.BytesIO(data)) as stream:
-            while block := stream.read(1 << 24):
-                limits.check_file_size(expanded.tell() + len(block))
-                expanded.write(block)
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"The gzip file is damaged: {error}.") from None
+    with containers.refusing_damage("gzip"), gzip.open(io.BytesIO(data)) as stream:
+        while block := stream.read(1 << 24):
+            limits.check_file_size(expanded.tell() + len(block))
+            expanded.write(block)
     return expanded.getvalue()
 
 
@@ -99,14 +95,10 @@ def _read_parquet(data: bytes) -> pd.DataFrame:
     import pyarrow as pa
     from pyarrow import parquet
 
-    try:
+    with containers.refusing_damage("Parquet", pa.ArrowException):
         file = parquet.ParquetFile(pa.BufferReader(data))
         limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
         return file.read().to_pandas()
-    except DataError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise DataError(f"The Parquet file is damaged: {error}") from None
 
 
 def _read_workbook(data: bytes, options: Options) -> Sheet:

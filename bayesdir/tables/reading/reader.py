@@ -22,7 +22,7 @@ from bayesdir.tables.reading.options import Missing, Names, Options
 from bayesdir.tables.reading.orientation import oriented, with_row_names
 from bayesdir.tables.reading.sheet import Sheet
 from bayesdir.tables.table import KindOrAuto, Table
-from bayesdir.tables.validation import check_part_names, settled
+from bayesdir.tables.validation import settled
 
 
 def read_table(
@@ -148,7 +148,7 @@ def _read(path: Source, options: Options, reference: Table | None = None) -> tup
     else:
         table = containers.selected(sheet.table, options)
         known.update(sheet.table.parts, sheet.table.row_names)
-    check_part_names(table)
+    positions(table.parts, table.parts)  # refuses a repeated name
     for source in (sheet.metadata, options.metadata):
         table = table if source is None else with_metadata(table, source)
     known.update(sheet.names, sheet.skipped, () if table.metadata is None else table.metadata)

@@ -74,6 +74,5 @@ def unit_of(name: str) -> str:
 
 def is_units_row(cells: list[str]) -> bool:
     filled = [normalize("NFKC", cell) for cell in cells if cell not in ("", "-")]
-    return bool(filled) and 2 * sum(bool(re.fullmatch(_UNIT_CELL, c)) for c in filled) >= len(
-        filled
-    )
+    n_units = sum(bool(re.fullmatch(_UNIT_CELL, cell)) for cell in filled)
+    return 2 * n_units >= len(filled) > 0

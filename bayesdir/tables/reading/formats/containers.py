@@ -5,6 +5,8 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -21,6 +23,18 @@ from bayesdir.tables.reading.sheet import Sheet, read_sheet
 from bayesdir.tables.table import Table
 
 _DAMAGE = (OSError, KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError)
+
+
+@contextmanager
+def refusing_damage(name: str, *errors: type[Exception]) -> Iterator[None]:
+    """Blame the file for what a format's library raises."""
+    errors += (*_DAMAGE, EOFError, zlib.error)
+    try:
+        yield
+    except DataError:
+        raise
+    except errors as error:
+        raise DataError(f"The {name} file is damaged: {error}") from None
 
 
 def unpacked(data: Any, path: str | None) -> Any:
@@ -44,18 +58,13 @@ def _read_hdf5(source: Any) -> Sheet:
     """Read a BIOM 2 table, or the `obs` of an AnnData, whose matrix is left on disk."""
     import h5py
 
-    try:
-        with h5py.File(source, "r") as file:
-            if "observation" in file and "sample" in file:
-                n_parts, n_rows = map(int, file.attrs["shape"])
-                limits.check_shape(n_rows, n_parts, file["sample/matrix/data"].size)
-                return _from_biom(_library("biom", "biom").Table.from_hdf5(file))
-            if "obs" in file:
-                return _from_obs(_library("anndata.io", "anndata").read_elem(file["obs"]))
-    except DataError:
-        raise
-    except _DAMAGE as error:
-        raise DataError(f"The HDF5 file is damaged: {error}") from None
+    with refusing_damage("HDF5"), h5py.File(source, "r") as file:
+        if "observation" in file and "sample" in file:
+            n_parts, n_rows = map(int, file.attrs["shape"])
+            limits.check_shape(n_rows, n_parts, file["sample/matrix/data"].size)
+            return _from_biom(_library("biom", "biom").Table.from_hdf5(file))
+        if "obs" in file:
+            return _from_obs(_library("anndata.io", "anndata").read_elem(file["obs"]))
     raise DataError(
         "This HDF5 file is neither BIOM nor AnnData. Open a saved fit with bayesdir.load."
     )
@@ -86,8 +95,8 @@ def _from_biom(table: Any) -> Sheet:
     written = [steps if isinstance(steps, str) else ";".join(steps) for steps in lineages]
     parts = replace(parts, taxonomy=parsed(written) if any(written) else None)
     metadata = pd.DataFrame(map(dict, table.metadata(axis="sample") or ()), samples)
-    known = {"table": parts, "metadata": None if metadata.empty else metadata}
-    return read_sheet(metadata.reset_index(names="#SampleID"), format="BIOM", **known)
+    sheet = read_sheet(metadata.reset_index(allow_duplicates=True), format="BIOM", table=parts)
+    return replace(sheet, metadata=None if metadata.empty else metadata)
 
 
 def selected(table: Table, options: Options) -> Table:
