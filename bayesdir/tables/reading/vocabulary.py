@@ -33,8 +33,8 @@ _ODD_WORD = _any_of(  # anywhere in a name
     f"{TOTAL} id code fips zip label batch replicate timepoint sex gender age(?:bp|ka|yrs?)? "
     "years? months? weeks? days? date timestamp depth elevation altitude lat latitude lon "
     "longitude easting northing temp temperature ph salinity bmi dose income concentration spike "
-    "ratio score diff difference margin majority turnout electorate registered eligible invalid "
-    "rejected spoilt population library"
+    "ratio score diff difference margin majority turnout elector(?:ate|s) registered eligible "
+    "invalid rejected spoilt population library"
 )
 NO_PART = f"{CODE}|{STATISTIC}|{_MEASURE}|{_ODD_WORD}|(?:n|num)_?(?:reads|otus|asvs)|sample_size"
 
@@ -74,6 +74,5 @@ def unit_of(name: str) -> str:
 
 def is_units_row(cells: list[str]) -> bool:
     filled = [normalize("NFKC", cell) for cell in cells if cell not in ("", "-")]
-    return bool(filled) and 2 * sum(bool(re.fullmatch(_UNIT_CELL, c)) for c in filled) >= len(
-        filled
-    )
+    n_units = sum(bool(re.fullmatch(_UNIT_CELL, cell)) for cell in filled)
+    return 2 * n_units >= len(filled) > 0
