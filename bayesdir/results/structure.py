@@ -142,7 +142,9 @@ def structure(fit: Any, rng: np.random.Generator) -> Structure:
     components = pd.DataFrame({"weight": fit.weights, "rows": np.bincount(labels, minlength=fit.k)})
     resamples, modes, stability = 0, np.zeros(1, dtype=int), np.ones(1)
     if fit.k > 1:
-        modes = modes_of(_coordinates(table, values, rng.random(values.shape)), labels, fit.k)
+        # Counts get one more, or the log of a zero's place would be noisier than they are.
+        place = rng.random(values.shape) + (table.kind == "counts")
+        modes = modes_of(_coordinates(table, values, place), labels, fit.k)
         resamples, stability = _stability(fit, table, labels, rng)
     components = components.assign(
         group=modes, separate=np.bincount(modes)[modes] == 1, stability=stability

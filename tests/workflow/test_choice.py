@@ -65,6 +65,16 @@ def test_cuts_through_one_cloud_are_slices_and_clouds_apart_are_modes(dimensions
         assert list(modes_of(cloud, cuts, 3)) == [0, 0, 1]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_thin_counts_show_their_groups_and_no_others(seed):
+    rng, halves = np.random.default_rng(seed), np.kron(np.eye(2), np.full(20, 0.05))
+    apart = rng.multinomial(12, np.repeat(halves, 12, axis=0))
+    assert bd.Mixture(2, "multinomial").fit_em(apart).structure().n_groups == 2
+    shares = softmax(rng.normal(size=(200, 1)) * np.linspace(-1, 1, 40), axis=1)
+    gradient = rng.multinomial(rng.integers(5, 60, 200), shares)
+    assert bd.Mixture(3, "multinomial").fit_em(gradient).structure().n_groups == 1
+
+
 def test_real_clusters_are_separate_and_stable_and_their_markers_cover_the_truth():
     x, labels = two_clusters(150)
     found = bd.Mixture(2).fit_em(pd.DataFrame(x, columns=["a", "b", "c"])).structure()
