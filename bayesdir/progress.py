@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.util import find_spec
 
 type Progress = Callable[[float], None]  # told the share of the work that is done
 
@@ -13,7 +14,8 @@ _active = ContextVar("active", default=False)  # only the outermost task shows a
 @contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
     """Yield a function that takes the share of the work done. The bar is erased at the end."""
-    if _active.get() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    widgets = "ipykernel" in sys.modules and find_spec("ipywidgets")  # rich warns without them
+    if _active.get() or not (sys.stderr.isatty() or widgets):
         yield lambda share: None
         return
     from rich import console, progress

@@ -16,7 +16,6 @@ from traitlets.config import Config
 FOLDER = Path(__file__).parent
 LIMIT_SECONDS = 120
 
-_PROGRESS_BAR = re.compile(r"\r[^\r\n]*\[[# ]+\] +\d+%|\r *\r")
 _WARNING_WITH_PATH = re.compile(r"^.+\.py:\d+: (\w*Warning: .*\n)(?:  .*\n)?", re.MULTILINE)
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -52,9 +51,11 @@ def _clean_outputs(outputs: list[NotebookNode]) -> list[NotebookNode]:
     kept: list[NotebookNode] = []
     for output in outputs:
         if output.get("name") == "stderr":
-            output.text = _WARNING_WITH_PATH.sub(r"\1", _PROGRESS_BAR.sub("", output.text))
+            output.text = _WARNING_WITH_PATH.sub(r"\1", output.text)
             if not output.text.strip():
                 continue
+        if not output.get("data", {}).get("text/plain", "figure").strip():
+            continue  # what an erased progress bar leaves
         if output.output_type == "stream" and kept and kept[-1].get("name") == output.name:
             kept[-1].text += output.text
         elif _WIDGET not in output.get("data", {}):
