@@ -53,6 +53,8 @@ class Family(ABC):
     default_estimate: ClassVar[str] = "ml"
     tree: Any = None  # of the parts, where the family has one
     refinable: bool = False  # whether `refined` may give a better shape
+    spread: float | None = None  # of the prior, where a process could learn it
+    learns_spread: bool = False  # then `spread` is the median of its own prior
     recording: Recording = Recording()  # how the rows were rounded; `prepare` need not know
     prior: Any
     size: int
@@ -179,6 +181,14 @@ class Family(ABC):
     @abstractmethod
     def draw_prior(self, rng: np.random.Generator, count: int) -> Floats:
         """Return `count` draws of theta."""
+
+    def as_base_measure(self) -> "Family":
+        """Return the family as a sampled process takes it."""
+        return self
+
+    def at_spread(self, spread: float) -> "Family":
+        """Return the family whose prior is that given a value of the learned spread."""
+        return self
 
     def describe_prior(self) -> list[str]:
         """Return the prior, one statement a line."""

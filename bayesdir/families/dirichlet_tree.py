@@ -90,6 +90,10 @@ class DirichletTreeFamily(TreeFamily, DirichletFamily):
         marks, parts = self.mark_patterns(values, keys)
         return Rows(shares, weights, marks, base, Patterns.of(tree, parts))
 
+    def by_branch(self, rows: Rows) -> Floats:
+        """Return each branch's log share of its split, (rows, branches)."""
+        return rows.dense.T
+
     def patterns(self, layout: Any) -> Floats:
         return layout.parts
 

@@ -1,9 +1,11 @@
 """Dirichlet tree components, for counts with a total of their own in each row."""
 
 import numpy as np
+from scipy import sparse
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.families.dirichlet_multinomial import DirichletMultinomialFamily
+from bayesdir.families.rows import Rows
 from bayesdir.families.tree_priors import TreePrior
 from bayesdir.families.trees import TreeFamily, wide_prior
 from bayesdir.trees.evidence import COUNTS_PRIOR
@@ -33,6 +35,13 @@ class DirichletTreeMultinomialFamily(TreeFamily, DirichletMultinomialFamily):
     @property
     def title(self) -> str:
         return "Dirichlet tree-multinomial"
+
+    def by_branch(self, rows: Rows) -> Floats:
+        """Return the count under each branch, (rows, branches)."""
+        pairs, each = rows.layout, np.arange(len(rows.layout.counts))
+        nodes = np.repeat(np.arange(len(pairs.starts) - 1), np.diff(pairs.starts))
+        counts = sparse.csr_array((pairs.counts, (each, nodes)), (len(each), len(pairs.starts) - 1))
+        return (rows.marks @ counts).toarray()[:, self.tree.children]
 
     def moments(
         self, theta: Floats, total: float, parts: Ints | None = None

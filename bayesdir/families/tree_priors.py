@@ -46,12 +46,13 @@ class TreePrior:
         """Return the prior with an alpha for each branch."""
         return replace(self, alpha=broadcast(self.alpha, shape, "alpha"))
 
-    def describe(self) -> list[str]:
-        """Return the prior, one statement a line."""
+    def describe(self, spread: str = "") -> list[str]:
+        """Return the prior, one statement a line. A name may stand for the spread."""
+        spread = spread or f"{self.spread:.3g}"
         shares = f"dof {self.dof:g}, around those of alpha {brief(self.alpha)}"
         precision = f"dof {self.precision_dof:g}, around alpha's"
         return [
-            f"log shares ~ StudentT({shares}, scale {self.spread:.3g})",
+            f"log shares ~ StudentT({shares}, scale {spread})",
             f"log precision ~ StudentT({precision}, scale {self.precision_spread:.3g})",
         ]
 

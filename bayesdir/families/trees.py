@@ -19,6 +19,8 @@ from bayesdir.tables import Table
 from bayesdir.trees.learning import FEWEST_OCCURRENCES, learn_tree, some_rows, tree_for
 from bayesdir.trees.tree import Tree, TreeLike
 
+SPREAD_SIGMA = 0.5  # of a learned spread's log: within a factor of e of the default, at 95%
+
 
 class TreeFamily(AlphaFamily):
     """theta is ln alpha, one for each branch of a tree that all components share.
@@ -42,7 +44,7 @@ class TreeFamily(AlphaFamily):
 
     def settled(
         self, table: Table, prior: Any, tree: TreeLike | None = None,
-        learned: bool = False, centring_cost: float | None = None,
+        learned: bool = False, centring_cost: float | None = None, learns_spread: bool = False,
     ) -> Self:  # fmt: skip
         """Give a family that is bound as if it had one split its tree and its prior."""
         self.check_prior(prior)
@@ -54,7 +56,7 @@ class TreeFamily(AlphaFamily):
             self._given_prior = replace(
                 prior, **{k: v.flat[0] for k, v in _by_branch(prior).items()}
             )
-        self.centring_cost = centring_cost
+        self.centring_cost, self.learns_spread = centring_cost, learns_spread
         if not (isinstance(tree, Tree) and tree.parts == table.parts):
             tree = tree_for(tree, table)
         self._take(tree)
@@ -87,6 +89,7 @@ class TreeFamily(AlphaFamily):
     def _set_prior(self, prior: Any) -> None:
         self.prior = prior.shaped(self.alpha_shape)
         self.split_priors = on_tree(self.prior, self.tree)
+        self.spread = prior.spread if isinstance(prior, TreePrior) else None
 
     def _pooled_fit(self, start: Floats, statistics: Floats, layout: Any) -> tuple[Floats, float]:
         """Return the mode, and Laplace's log evidence up to a constant."""
@@ -98,7 +101,7 @@ class TreeFamily(AlphaFamily):
 
     def carried(self) -> dict[str, Any]:
         own = {"tree": self.tree, "learned": self.learned, "centring_cost": self.centring_cost}
-        return super().carried() | own
+        return super().carried() | own | {"learns_spread": self.learns_spread}
 
     def for_rows(self, table: Table) -> Self:
         """Learn from these rows alone whatever was learned, so that no other row has a say."""
@@ -133,8 +136,31 @@ class TreeFamily(AlphaFamily):
     def draw_prior(self, rng: np.random.Generator, count: int) -> Floats:
         return self.split_priors.draw(rng, count)
 
+    def as_base_measure(self) -> Self:
+        """The number of clusters follows the spread, so a default one is learned."""
+        family = copy.copy(self)
+        family.learns_spread = self.centring_cost is not None
+        return family
+
+    def at_spread(self, spread: float) -> Self:
+        family = copy.copy(self)
+        family.learns_spread = False
+        family._set_prior(replace(self.prior, spread=spread))
+        return family
+
+    def log_spread_prior(self, spread: float) -> float:
+        """Return the log density of a learned spread's log, up to a constant."""
+        return -((math.log(spread / self.prior.spread) / SPREAD_SIGMA) ** 2) / 2
+
+    def draw_spread(self, rng: np.random.Generator) -> float:
+        """Return a draw of a learned spread from its prior."""
+        return rng.lognormal(math.log(self.prior.spread), SPREAD_SIGMA)
+
     def describe_prior(self) -> list[str]:
-        return [f"each split: {line}" for line in super().describe_prior()]
+        if not self.learns_spread:
+            return [f"each split: {line}" for line in super().describe_prior()]
+        own = f"spread ~ LogNormal(ln {self.spread:.3g}, {SPREAD_SIGMA:g})"
+        return [*(f"each split: {line}" for line in self.prior.describe("spread")), own]
 
     # Results
 

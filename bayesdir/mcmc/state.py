@@ -1,7 +1,7 @@
 """The posterior that the moves share, and a chain's place in it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -42,6 +42,7 @@ class State(NamedTuple):
     concentration: float
     allocation: Any = None
     log_likelihood: float = np.nan
+    spread: float | None = None  # of the components' prior, once a learned one has moved
 
     @property
     def mixture(self) -> Floats:
@@ -120,6 +121,21 @@ class Target:
     def objective(self) -> Objective:
         """What EM climbs to find the modes."""
         return Objective(self.likelihood, self.weights.rule)
+
+    def spread_of(self, state: State) -> Any:
+        """Return the spread of the components' prior in a state, or None if it has none."""
+        return state.spread or self.family.spread
+
+    def given(self, state: State) -> tuple["Target", State]:
+        """Return the posterior given a state's learned spread, and the state as it sees it."""
+        if not self.family.learns_spread:
+            return self, state
+        family = self.family.at_spread(self.spread_of(state))
+        target = replace(self, likelihood=replace(self.likelihood, family=family))
+        if state.allocation:
+            own = replace(state.allocation.likelihood, family=family)
+            state = state._replace(allocation=state.allocation._replace(likelihood=own))
+        return target, state
 
     @property
     def pass_seconds(self) -> float:

@@ -11,27 +11,35 @@ from bayesdir.mcmc.state import Allocation, State, Weights, accept
 def reorder(weights: Weights, state: State, rng: np.random.Generator) -> State:
     """Redraw the concentration and the order of the clusters given the partition alone.
 
-    Without truncation this is an exact Gibbs step: Escobar and West's (1995) for the
-    concentration, then a size-biased order with geometric gaps. The truncated prior differs
-    only when the last stick is occupied, and a Metropolis test corrects for that.
+    Without truncation, Escobar and West's (1995) draw of the concentration is a Gibbs step.
     """
     sizes, k = state.allocation.sizes, weights.k
     occupied, concentration = np.flatnonzero(sizes), state.concentration
     if weights.learned:
         concentration = _draw_concentration(concentration, len(occupied), int(sizes.sum()), rng)
-    clusters = occupied[np.argsort(rng.standard_exponential(len(occupied)) / sizes[occupied])]
-    remaining = np.cumsum(sizes[clusters][::-1])[::-1]
-    slots = np.cumsum(rng.geometric(remaining / (remaining + concentration))) - 1
-    if slots[-1] >= k:
-        return state
-    last = sizes[clusters[-1]] if slots[-1] == k - 1 else 0.0
-    gain = _log_truncation(last, concentration) - _log_truncation(sizes[-1], state.concentration)
-    if not accept(gain, rng):
+    if (slots := seat(sizes[occupied], concentration, state, rng)) is None:
         return state
     source, free = np.empty(k, dtype=np.int64), np.ones(k, dtype=bool)
     free[slots] = False
-    source[slots], source[free] = clusters, np.flatnonzero(sizes == 0)
+    source[slots], source[free] = occupied, np.flatnonzero(sizes == 0)
     return _permuted(state, source).changed(concentration=concentration)
+
+
+def seat(sizes: Floats, concentration: float, state: State, rng: np.random.Generator) -> Ints | None:
+    """Return a stick for each cluster of a partition, or None if `state` must be kept instead.
+
+    The partition and the concentration must come from `state` by a move that is reversible without
+    truncation. The order is size-biased, with geometric gaps. The truncated prior differs only
+    when the last stick is occupied, and a Metropolis test corrects for that.
+    """
+    before, order = state.allocation.sizes, np.argsort(rng.standard_exponential(len(sizes)) / sizes)
+    remaining = np.cumsum(sizes[order][::-1])[::-1]
+    slots = np.cumsum(rng.geometric(remaining / (remaining + concentration))) - 1
+    if slots[-1] >= len(before):
+        return None
+    last = sizes[order[-1]] if slots[-1] == len(before) - 1 else 0.0
+    gain = _log_truncation(last, concentration) - _log_truncation(before[-1], state.concentration)
+    return slots[np.argsort(order)] if accept(gain, rng) else None
 
 
 def swap(weights: Weights, state: State, rng: np.random.Generator) -> State:

@@ -18,6 +18,7 @@ class StickWeights(Weights):
     """k weights broken off a stick by Beta(1, concentration) shares; the last takes the rest."""
 
     tuner = OpenK
+    seat = staticmethod(stick_moves.seat)
 
     @property
     def rule(self) -> PointWeights:

@@ -1,0 +1,201 @@
+"""Move a process's partition and its base measure's spread, with tree components integrated out."""
+
+import math
+from typing import Any, cast
+
+import numpy as np
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.special import softmax
+
+from bayesdir.arrays import Floats, Ints
+from bayesdir.mcmc import lattice
+from bayesdir.mcmc.lattice import POINTS, Splits
+from bayesdir.mcmc.partition_moves import (
+    OWN, REDIVIDE, SHARED, SPLIT_OR_MERGE, Clusters, Table, add_tabulated, copy, run_moves,
+)  # fmt: skip
+from bayesdir.mcmc.state import Allocation, State, Target, accept
+from bayesdir.mcmc.wide_splits import WideSplits
+from bayesdir.special.jit import kernel
+
+_MOST_CELLS = 12_000_000  # in the table, which then takes 100 MB
+_FLOOR = -30.0  # under a split's likeliest point, so that float32 holds every product
+_ROOT_TWO = math.sqrt(2)  # the scale of the log odds over that of each log share
+
+
+class Collapsed:
+    """The move for one table. `frame` places the lattices; any is exact, and a snug one is fast."""
+
+    sweeps, divisions, redivisions, regroupings = 3, 60, 20, 100
+
+    def __init__(self, target: Target, frame: Floats | None = None) -> None:
+        family: Any = target.family
+        prior, tree, centre = family.prior, family.tree, family.split_priors.centre
+        binary, level = np.diff(tree.starts) == 2, family.split_priors.level
+        self._paired = binary[tree.owners]
+        odds = centre[self._paired].reshape(-1, 2) @ [1, -1]
+        centres = np.array([odds, level[binary]])
+        if frame is None:
+            scales = [[0.7 * _ROOT_TWO * prior.spread], [prior.precision_spread]]
+            frame = np.array([0 * centres, scales + 0 * centres])
+        paired, others = self._amounts(target.likelihood)
+        self.splits = Splits(
+            paired, family.kind == "counts", centres, prior.precision_spread, prior.dof,
+            family.support, frame,
+        )  # fmt: skip
+        edges = np.append(0, np.diff(tree.starts)[~binary].cumsum())
+        self.wide = WideSplits(others, edges, centre[~self._paired], level[~binary])
+        shape, slots = (len(odds), POINTS), target.weights.k + 1
+        self.clusters = Clusters(
+            np.empty(len(target.rows), np.int64), np.empty(slots, np.int64),
+            np.empty((slots, 5, *shape)), np.empty((2, slots, *shape)), np.empty((2, slots)),
+            np.empty((slots, *shape), np.float32), np.empty((slots, edges[-1])),
+        )  # fmt: skip
+        self._shifts = np.full(centres.shape, 0.5 / POINTS)
+        self.table = self._tabulate(_ROOT_TWO * prior.spread)
+        self.passed = np.zeros((4, 2))
+
+    @staticmethod
+    def suits(target: Target) -> bool:
+        """Say whether the components are mostly binary splits under Student priors, on few rows."""
+        family: Any = target.family
+        if family.spread is None or family.size > family.tree.n_branches:
+            return False
+        binary = np.count_nonzero(np.diff(family.tree.starts) == 2)
+        cells = len(target.rows) * binary * POINTS
+        return 2 * binary >= family.tree.n_splits and len(target.rows) > 1 and cells <= _MOST_CELLS
+
+    def _amounts(self, likelihood: Any) -> tuple[Floats, Floats]:
+        amounts = likelihood.family.by_branch(likelihood.rows)
+        paired, others = (amounts.compress(own, axis=1) for own in (self._paired, ~self._paired))
+        return np.ascontiguousarray(paired).reshape(len(paired), -1, 2), others.copy()
+
+    def _tabulate(self, scale: float) -> Table:
+        points, logs = self.clusters.points[-1], self.clusters.logs[SHARED, -1]
+        lattice.lay(self.splits, self._shifts, scale, points, logs)
+        table = np.empty((len(self.splits.amounts), *logs.shape), np.float32)
+        for row, out in enumerate(table):
+            own = np.where(logs > -np.inf, 0.0, logs)
+            lattice.add_row(self.splits, row, 1.0, points, own)
+            out[:] = np.maximum(own - own.max(axis=1, keepdims=True), _FLOOR)
+        values, informative = np.exp(table), self.splits.amounts.any(axis=2)
+        return Table(table, values, informative, *_groups(values, softmax(logs, axis=1)))
+
+    def positions(self, theta: Floats) -> Floats:
+        """Return the tilts and levels of the binary splits, (components, 2, splits)."""
+        left, right = theta[:, self._paired].reshape(len(theta), -1, 2).transpose(2, 0, 1)
+        both = np.stack([left - right, np.logaddexp(left, right)], axis=1)
+        return np.ascontiguousarray(both - self.splits.centres)
+
+    def move(self, target: Target, state: State, rng: np.random.Generator) -> State:
+        """Return a new labelled state, whose weights and empty components must be redrawn."""
+        labels, statistics, likelihood = state.allocation
+        splits, wide, clusters = self.splits, self.wide, self.clusters
+        if not target.rows.exact:
+            paired, others = self._amounts(likelihood)
+            splits, wide = splits._replace(amounts=paired), wide._replace(amounts=others)
+        slots, theta = np.flatnonzero(statistics[:, 0]), state.theta.copy()
+        clusters.labels[:] = np.searchsorted(slots, labels)
+        clusters.sizes[:] = np.bincount(clusters.labels, minlength=len(clusters.sizes))
+        clusters.wide[: len(slots)] = theta[slots][:, ~self._paired]
+        scale, positions = _ROOT_TWO * target.spread_of(state), self.positions(theta[slots])
+        for slot, position in enumerate(positions):
+            rows = np.flatnonzero(clusters.labels == slot)
+            position[:] = lattice.slide(splits, rows, position, scale, rng)
+        _open_own(splits, clusters, lattice.shifts_through(splits, positions), scale)
+        if target.family.learns_spread:
+            scale = self._walk_scale(target.family, len(slots), scale, rng)
+            state = state.changed(spread=scale / _ROOT_TWO)
+        theta[slots] = self._drawn(rng)
+
+        _open_shared(splits, self.table, clusters, self._shifts, scale)
+        # In a random order the moves together are reversible, so they can be undone as one.
+        moves = np.repeat([SPLIT_OR_MERGE, REDIVIDE], [self.divisions, self.redivisions])
+        moves = np.append(moves, len(labels) + rng.integers(len(self.table.groups), size=self.regroupings))
+        moves = rng.permutation(np.append(np.tile(np.arange(len(labels)), self.sweeps), moves))
+        self.passed += run_moves(moves, splits, wide, self.table, clusters, state.concentration, scale, rng)
+        used, weights = np.flatnonzero(clusters.sizes), cast(Any, target.weights)
+        slots = weights.seat(clusters.sizes[used], state.concentration, state, rng)
+        if slots is None:
+            return state.changed(theta=theta)
+        theta[slots] = self._drawn(rng)
+        labels = slots[np.searchsorted(used, clusters.labels)]
+        return state.changed(theta=theta, allocation=Allocation.of(likelihood, labels, weights.k))
+
+    def _drawn(self, rng: np.random.Generator) -> Floats:
+        """Return ln alpha for each cluster, drawn on its own lattices."""
+        clusters, slots = self.clusters, np.flatnonzero(self.clusters.sizes)
+        chosen = [lattice.choose(clusters.points[j], clusters.logs[OWN, j], rng) for j in slots]
+        odds, precision = np.swapaxes(chosen + self.splits.centres, 0, 1)
+        pairs = precision[..., None] - np.logaddexp(0, odds[..., None] * [-1, 1])
+        theta = np.empty((len(slots), len(self._paired)))
+        theta[:, self._paired] = pairs.reshape(len(slots), -1)
+        theta[:, ~self._paired] = clusters.wide[slots]
+        return theta
+
+    def _walk_scale(self, family: Any, count: int, scale: float, rng: np.random.Generator) -> float:
+        """Take random-walk steps in the log of the tilts' scale, with the points summed out."""
+        clusters, dof = self.clusters, self.splits.dof
+        logs, evidences = clusters.logs[OWN, :count], clusters.evidences[OWN, :count]
+
+        def log_rest(scale: float) -> float:
+            wide = self.wide.log_prior(clusters.wide[:count], scale / _ROOT_TWO, dof)
+            return family.log_spread_prior(scale / _ROOT_TWO) + wide
+
+        for step in rng.standard_normal(3) * min(4 / math.sqrt(logs[..., 0].size), 1):
+            new = scale * math.exp(step)
+            moved = [
+                lattice.rescale(dof, scale, new, points[lattice.TILT], own)
+                for points, own in zip(clusters.points, logs, strict=False)
+            ]
+            after = [lattice.normalize(own, clusters.chances[0]) for own in moved]
+            if accept(log_rest(new) - log_rest(scale) + sum(after) - evidences.sum(), rng):
+                scale, logs[:], evidences[:] = new, moved, after
+        return scale
+
+
+def _groups(values: Floats, prior: Floats) -> tuple[Ints, Ints]:
+    """Nest the rows by average linkage on each pair's Bayes factor for sharing a cluster."""
+    count = len(values)
+    affinity = np.zeros((count, count))
+    for own, masses in zip(values.swapaxes(0, 1), prior, strict=True):
+        scaled = own / (own @ masses)[:, None]
+        affinity += np.log((scaled * masses) @ scaled.T)
+    merges = linkage(affinity.max() - affinity[np.triu_indices(count, 1)], "average")
+    order = leaves_list(merges)
+    starts = list(np.argsort(order))
+    for one, other in merges[:, :2].astype(int):
+        starts.append(min(starts[one], starts[other]))
+    first = np.array(starts[count:])
+    return order.astype(np.int64), np.column_stack([first, first + merges[:, 3].astype(int)])
+
+
+@kernel
+def _open_own(splits: Splits, clusters: Clusters, shifts: Floats, scale: float) -> None:
+    """Lay each cluster's lattices, and put its rows on them."""
+    clusters.evidences[:] = 0.0
+    for slot in range(len(shifts)):
+        points, logs = clusters.points[slot], clusters.logs[OWN, slot]
+        lattice.lay(splits, shifts[slot], scale, points, logs)
+        for row in range(len(clusters.labels)):
+            if clusters.labels[row] == slot:
+                lattice.add_row(splits, row, 1.0, points, logs)
+        clusters.evidences[OWN, slot] = lattice.normalize(logs, clusters.chances[slot])
+
+
+@kernel
+def _open_shared(splits: Splits, table: Table, clusters: Clusters, shifts: Floats, scale: float) -> None:
+    """Put each cluster's rows on the shared lattice."""
+    prior = clusters.logs[SHARED, -1]
+    lattice.lay(splits, shifts, scale, clusters.points[-1], prior)
+    for s in range(len(prior)):  # so that an empty cluster's evidence is one
+        total = lattice.normalize(prior[s : s + 1], clusters.chances[-1, s : s + 1])
+        for g in range(POINTS):
+            prior[s, g] -= total
+    for slot in range(len(clusters.sizes)):
+        if clusters.sizes[slot]:
+            logs = clusters.logs[SHARED, slot]
+            copy(prior, logs)
+            for row in range(len(clusters.labels)):
+                if clusters.labels[row] == slot:
+                    add_tabulated(table, row, 1.0, logs)
+            clusters.evidences[SHARED, slot] = lattice.normalize(logs, clusters.chances[slot])

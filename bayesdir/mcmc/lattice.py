@@ -1,0 +1,199 @@
+"""A component of a binary tree, integrated out split by split on a shifted lattice.
+
+A split has two coordinates: its tilt and its level, which are its log odds and its log precision
+less the prior's centres. A lattice on the unit square is shifted, wrapped round and stretched over
+that plane. A uniform shift and a weighted choice of one point are together a draw from the
+continuous prior, so summing over the points given the shift is exact however few they are.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdir.arrays import Floats, Ints
+from bayesdir.special import simd
+from bayesdir.special.gamma import ASYMPTOTIC, rising_polynomial, stirling_series
+from bayesdir.special.jit import inlined, kernel, vector_kernel
+
+POINTS, _GENERATOR = 128, 49  # 49/128 is near the golden section, which spreads points best
+_LINE = 16
+TILT, LEVEL, LEFT, RIGHT, NORMALIZER = range(5)  # what is kept of each point
+
+
+class Splits(NamedTuple):
+    """The rows and the prior, split by split."""
+
+    amounts: Floats  # (rows, splits, 2): the counts of the two branches, or their log shares
+    counted: bool
+    centres: Floats  # (2, splits): the prior's log odds and log precision
+    level_scale: float
+    dof: float
+    support: tuple[float, float]  # of ln alpha
+    frame: Floats  # (2, 2, splits): the middle of the lattices, then their scales
+
+
+@inlined
+def _log_beta(a: float, b: float) -> float:
+    """Return ln B(a, b) up to a constant. No two large terms of one sign are subtracted."""
+    x, y, z = a + ASYMPTOTIC, b + ASYMPTOTIC, a + b + ASYMPTOTIC
+    skipped = rising_polynomial(a + b)[0] / rising_polynomial(a)[0] / rising_polynomial(b)[0]
+    series = stirling_series(x) + stirling_series(y) - stirling_series(z)
+    leading = (x - 0.5) * simd.log1p(b / x) + (y - 0.5) * simd.log1p(a / y)
+    return series - leading + simd.log(skipped * _power(z))
+
+
+@inlined
+def _power(z: float) -> float:
+    """Return z ** (ASYMPTOTIC - 1/2)."""
+    cube = z * z * z
+    return cube * cube * cube * math.sqrt(z)
+
+
+@inlined
+def _log_student(x: float, scale: float, dof: float) -> float:
+    return -(dof + 1) / 2 * simd.log(1 + x * x / (dof * scale * scale))
+
+
+@vector_kernel
+def weigh(splits: Splits, scale: float, points: Floats, logs: Floats) -> None:
+    """Complete (5, splits, points) from their tilts and levels, and add their log prior."""
+    dof, (low, high) = splits.dof, splits.support
+    constant = 2 * (math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2))
+    constant -= math.log(math.pi * dof * scale * splits.level_scale)
+    low, level_scale = max(low, -200.0), splits.level_scale  # a product of two must not underflow
+    for s in range(len(logs)):
+        odds, precision, own = splits.centres[0, s], splits.centres[1, s], logs[s]
+        tilts, levels = points[TILT, s], points[LEVEL, s]
+        left, right, normalizer = points[LEFT, s], points[RIGHT, s], points[NORMALIZER, s]
+        for g in range(len(own)):
+            x = odds + tilts[g]
+            larger = precision + levels[g] - simd.log(1 + simd.exp(-abs(x)))
+            inside = (larger < high) & (larger - abs(x) > low)
+            left[g] = simd.exp(larger + min(x, 0.0)) if inside else 1.0
+            right[g] = simd.exp(larger - max(x, 0.0)) if inside else 1.0
+            own[g] = own[g] + constant if inside else -math.inf
+        for g in range(len(own)):
+            own[g] += _log_student(tilts[g], scale, dof) + _log_student(levels[g], level_scale, dof)
+        for g in range(len(own)):
+            normalizer[g] = _log_beta(left[g], right[g])
+
+
+@vector_kernel
+def lay(splits: Splits, shifts: Floats, scale: float, points: Floats, logs: Floats) -> None:
+    """Lay the lattices with these (2, splits) shifts, and set `logs` to the points' prior masses.
+
+    The stretch is the quantile function of Student's law with two degrees of freedom.
+    """
+    logs[:] = 0.0
+    for axis in range(2):
+        stride = (1 + axis * (_GENERATOR - 1)) / POINTS
+        for s in range(len(logs)):
+            middle, width = splits.frame[0, axis, s], splits.frame[1, axis, s]
+            shift, out, own = shifts[axis, s], points[axis, s], logs[s]
+            for g in range(len(own)):
+                p = shift + g * stride
+                p -= np.floor(p)
+                slope = 1 / math.sqrt(2 * p * (1 - p) + 1e-30)
+                out[g] = middle + width * (2 * p - 1) * slope
+                own[g] += simd.log(width * slope * slope * slope / math.sqrt(POINTS))
+    weigh(splits, scale, points, logs)
+
+
+def shifts_through(splits: Splits, positions: Floats) -> Floats:
+    """Return the shifts whose lattices start at these tilts and levels, (..., 2, splits)."""
+    x = (positions - splits.frame[0]) / splits.frame[1]
+    return 0.5 + x / (2 * np.sqrt(2 + x * x))
+
+
+@vector_kernel
+def add_row(splits: Splits, row: int, sign: float, points: Floats, logs: Floats) -> None:
+    """Add a row's log-likelihood at each point, less a term that is the same at all."""
+    for s in range(len(logs)):
+        one, other, own = splits.amounts[row, s, 0], splits.amounts[row, s, 1], logs[s]
+        left, right, normalizer = points[LEFT, s], points[RIGHT, s], points[NORMALIZER, s]
+        if not splits.counted:
+            for g in range(len(own)):
+                own[g] += sign * (left[g] * one + right[g] * other - normalizer[g])
+        elif one + other > 0:
+            for g in range(len(own)):
+                own[g] += sign * (_log_beta(left[g] + one, right[g] + other) - normalizer[g])
+
+
+@vector_kernel
+def normalize(logs: Floats, chances: Floats) -> float:
+    """Fill in each split's posterior over its points, and return the log evidence."""
+    evidence, shares = 0.0, np.empty(logs.shape[1])
+    for s in range(len(logs)):
+        own, out, total = logs[s], chances[s], 0.0
+        top = _largest(own)
+        for g in range(len(own)):
+            shares[g] = simd.exp(own[g] - top)
+            total += shares[g]
+        for g in range(len(own)):
+            out[g] = shares[g] / total if shares[g] > 1e-20 else 0.0  # subnormals are slow
+        evidence += top + math.log(total)
+    return evidence
+
+
+@inlined
+def _largest(values: Floats) -> float:
+    a = b = c = d = -math.inf  # four chains of comparisons overlap, where one would wait
+    for g in range(len(values) // 4):
+        a, b = max(a, values[4 * g]), max(b, values[4 * g + 1])
+        c, d = max(c, values[4 * g + 2]), max(d, values[4 * g + 3])
+    return max(max(a, b), max(c, d))
+
+
+@vector_kernel
+def rescale(dof: float, old: float, new: float, tilts: Floats, logs: Floats) -> Floats:
+    """Return one component's `logs` under another scale of the tilts."""
+    out, constant = np.empty(logs.shape), math.log(old / new)
+    before, after = 1 / (dof * old * old), 1 / (dof * new * new)
+    for s in range(len(logs)):
+        for g in range(logs.shape[1]):
+            square = tilts[s, g] * tilts[s, g]
+            gain = (dof + 1) / 2 * simd.log((1 + square * before) / (1 + square * after))
+            out[s, g] = logs[s, g] + gain + constant
+    return out
+
+
+@kernel
+def choose(points: Floats, logs: Floats, rng: np.random.Generator) -> Floats:
+    """Draw one point at each split, and return the tilts and levels."""
+    chances, out = np.empty(logs.shape, np.float32), np.empty((2, len(logs)))
+    normalize(logs, chances)
+    for s in range(len(logs)):
+        g = draw_index(chances[s], rng)
+        out[0, s], out[1, s] = points[TILT, s, g], points[LEVEL, s, g]
+    return out
+
+
+@kernel
+def draw_index(weights: Floats, rng: np.random.Generator) -> int:
+    """Draw an index in proportion to the weights."""
+    left, chosen = rng.random() * weights.sum(), 0
+    for index in range(len(weights)):
+        if weights[index] > 0 and left >= 0:
+            left, chosen = left - weights[index], index
+    return chosen
+
+
+@kernel
+def slide(
+    splits: Splits, rows: Ints, position: Floats, scale: float, rng: np.random.Generator
+) -> Floats:
+    """Redraw each split among evenly spaced points on a random line. This changes the shifts."""
+    count = position.shape[1]
+    points, logs = np.empty((5, count, _LINE)), np.zeros((count, _LINE))
+    for s in range(count):
+        place = int(rng.random() * _LINE)
+        for axis in range(2):
+            # The line spans a few posterior standard deviations, which fall as the root of the rows.
+            step = 0.7 * splits.frame[1, axis, s] * rng.standard_normal() / math.sqrt(len(rows))
+            for g in range(_LINE):
+                points[axis, s, g] = position[axis, s] + (g - place) * step
+    weigh(splits, scale, points, logs)
+    for row in rows:
+        add_row(splits, row, 1.0, points, logs)
+    return choose(points, logs, rng)
