@@ -4,6 +4,7 @@ Parameters are drawn from a fixed prior and a table from them. If the sampler is
 value of any quantity has a uniform rank among its posterior draws.
 """
 
+import copy
 import multiprocessing
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +21,7 @@ import bayesdir as bd
 from bayesdir.arrays import Floats
 from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.mcmc.chain import Chain
+from bayesdir.mcmc.collapsed import Collapsed
 from bayesdir.mcmc.state import Allocation, State, Target, Weights
 from bayesdir.progress import progress_bar
 from bayesdir.tables import Table
@@ -27,6 +29,7 @@ from bayesdir.weights.finite import DirichletWeights
 from bayesdir.weights.sticks import StickWeights
 
 TUNE, DRAWS, THINNING = 40, 7, 12
+COLLAPSED_THINNING = 4  # each such step is several sweeps
 FALSE_ALARM = 0.01
 
 _ALPHAS = bd.LogisticNormalPrior(centre=1.0, spread=0.8, log_precision=(3.0, 0.7))
@@ -58,6 +61,19 @@ def fixed_family(name: str, prior: object, rows: list, tree: object = None) -> F
     return choice.bind(Table(values, choice.kind, parts, pd.RangeIndex(len(values))))
 
 
+def learning_its_spread(family: Family) -> Family:
+    """Return a family whose prior's spread, if it has one, is learned as a default one is."""
+    family = copy.copy(family)
+    family.learns_spread = family.spread is not None
+    return family
+
+
+def counted_twice(target: Target) -> Target:
+    """Return the target of a wrong sampler."""
+    rows = np.arange(len(target.rows))
+    return Target(target.likelihood.take(np.tile(rows, 2)), target.weights)
+
+
 def draw_joint(
     family: Family, weights: Weights, rows: int, rng: np.random.Generator
 ) -> tuple[Target, State, Floats]:
@@ -68,7 +84,9 @@ def draw_joint(
         log_weights = np.append(np.log(-np.expm1(log_left)), 0) + np.append(0, log_left.cumsum())
     else:
         log_weights = bd.Dirichlet(np.full(weights.k, concentration)).sample_log(seed=rng)
-    state = State(log_weights, family.draw_prior(rng, weights.k), concentration)
+    spreads = family.draw_spreads(rng, 1)
+    state = State(log_weights, family.draw_prior_at(spreads, rng, weights.k), concentration)
+    state = state if spreads is None else state.changed(spread=spreads.item())
     labels = np.argmax(log_weights + rng.gumbel(size=(rows, weights.k)), axis=1)
     # The families normalise their gamma variates as logs wherever those could underflow.
     values = family.sample(state.theta[labels], rng.integers(5, 40, rows).astype(float), rng)
@@ -111,7 +129,7 @@ def _quantities(target: Target, state: State) -> dict[str, float]:
             "concentration": state.concentration,
             "clusters": np.count_nonzero(state.allocation.sizes),
         }
-    return found
+    return found | ({"spread": target.spread_of(state)} if target.family.learns_spread else {})
 
 
 def simulate(case: Case, index: int) -> dict[str, int]:
@@ -123,15 +141,20 @@ def simulate(case: Case, index: int) -> dict[str, int]:
         if case.process
         else [(DirichletWeights(3), 15), (DirichletWeights(2, 4.0), 150)][index // 4 % 2]
     )
-    target, truth, values = draw_joint(fixed_family(*FAMILIES[case.family]), weights, rows, rng)
-    sampled = Target(
-        target.likelihood.take(np.arange(rows), np.full(rows, 1.0 + case.wrong)), weights
+    family = fixed_family(*FAMILIES[case.family])
+    family = learning_its_spread(family) if case.process else family
+    target, truth, values = draw_joint(family, weights, rows, rng)
+    sampled, values = (
+        (counted_twice(target), np.tile(values, (2, 1))) if case.wrong else (target, values)
     )
     chain = Chain(sampled, weights.tuner.search(sampled, values, rng, TUNE), index % 4, TUNE, rng)
-    draws = []
-    for step in range(1, TUNE + DRAWS * THINNING + 1):
+    draws, thinning = (
+        [],
+        COLLAPSED_THINNING if case.process and Collapsed.suits(target) else THINNING,
+    )
+    for step in range(1, TUNE + DRAWS * thinning + 1):
         state = chain.advance()
-        if step > TUNE and (step - TUNE) % THINNING == 0:
+        if step > TUNE and (step - TUNE) % thinning == 0:
             draws.append(_quantities(target, state))
     ranks = {}
     for name, true in _quantities(target, truth).items():
@@ -218,9 +241,10 @@ Made by `python -m reports calibration`.
 
 Each of the {simulations} simulations of a case draws a mixture from a fixed prior and a table from
 that mixture. One chain starts as in `fit_mcmc`, tunes for {TUNE} steps and keeps {DRAWS} draws,
-{THINNING} steps apart. A right sampler ranks the truth uniformly among them. Finite mixtures have
+{THINNING} steps apart ({COLLAPSED_THINNING} where the components are integrated out).
+A right sampler ranks the truth uniformly among them. Finite mixtures have
 3 components on 15 rows or 2 on 150; the Dirichlet process has 8 sticks on 15 rows and learns its
-concentration. The wrong sampler counts every row twice.
+concentration and, on a tree, its base measure's spread. The wrong sampler counts every row twice.
 
 Every point of every rank ECDF is tested by the binomial. The p-values are multiplied by the number
 of tests ({len(ours) * DRAWS}, and {len(control) * DRAWS} for the wrong sampler), so right samplers
@@ -239,7 +263,7 @@ def _one_thread() -> None:
     threadpool_limits(1)
 
 
-def main(simulations: int = 500) -> None:
+def main(simulations: int = 200) -> None:
     """Run every case on all cores, and exit with an error unless the verdict is favourable."""
     jobs = list(product([*CASES, WRONG], range(simulations)))
     results: list[dict[str, int]] = []

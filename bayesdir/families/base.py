@@ -190,6 +190,17 @@ class Family(ABC):
         """Return the family whose prior is that given a value of the learned spread."""
         return self
 
+    def draw_prior_at(self, spreads: Any, rng: np.random.Generator, count: int) -> Floats:
+        """Return `count` draws of theta, in equal numbers under each of these spreads, if any."""
+        if spreads is None:
+            return self.draw_prior(rng, count)
+        each = count // len(spreads)
+        return np.concatenate([self.at_spread(own).draw_prior(rng, each) for own in spreads])
+
+    def draw_spreads(self, rng: np.random.Generator, count: int) -> Floats | None:
+        """Return draws of a learned spread from its own prior."""
+        return None
+
     def describe_prior(self) -> list[str]:
         """Return the prior, one statement a line."""
         return self.prior.describe()

@@ -152,9 +152,10 @@ class TreeFamily(AlphaFamily):
         """Return the log density of a learned spread's log, up to a constant."""
         return -((math.log(spread / self.prior.spread) / SPREAD_SIGMA) ** 2) / 2
 
-    def draw_spread(self, rng: np.random.Generator) -> float:
-        """Return a draw of a learned spread from its prior."""
-        return rng.lognormal(math.log(self.prior.spread), SPREAD_SIGMA)
+    def draw_spreads(self, rng: np.random.Generator, count: int) -> Floats | None:
+        if not self.learns_spread:
+            return None
+        return rng.lognormal(math.log(self.prior.spread), SPREAD_SIGMA, count)
 
     def describe_prior(self) -> list[str]:
         if not self.learns_spread:

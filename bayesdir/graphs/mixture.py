@@ -42,9 +42,15 @@ class MixtureGraph:
             return None
         return graph
 
-    def to_point(self, log_weights: Floats, theta: Floats, concentration: float) -> Point:
+    def to_point(
+        self, log_weights: Floats, theta: Floats, concentration: float, spread: Any = None
+    ) -> Point:
         """Return PyMC's transformed values for one state."""
-        return self.components.to_point(theta) | self.shares.to_point(log_weights, concentration)
+        point = self.components.to_point(theta) | self.shares.to_point(log_weights, concentration)
+        if self.family.learns_spread:
+            spread = self.family.spread if spread is None else spread
+            point["spread_log__"] = np.array(np.log(spread))
+        return point
 
     @staticmethod
     def hidden(target: Target, state: State) -> Point:

@@ -148,7 +148,7 @@ def _with_nuts(
 
     def launch(index: int, chain_rng: np.random.Generator) -> Any:
         state = Chain(target, step.starts, index, TUNE, chain_rng).warmed_up()
-        point = graph.to_point(state.log_weights, state.theta, state.concentration)
+        point = graph.to_point(state.log_weights, state.theta, state.concentration, state.spread)
         point |= graph.hidden(target, state)
         start = np.concatenate([point[name].ravel() for name in names])
         return nutpie.sample(

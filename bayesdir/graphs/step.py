@@ -69,6 +69,8 @@ class MixtureStep(BlockedStep):
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         """Return the chain's next draw."""
         state = self._chain.advance()
-        values = self._to_point(state.log_weights, state.theta.copy(), state.concentration)
+        values = self._to_point(
+            state.log_weights, state.theta.copy(), state.concentration, state.spread
+        )
         values |= MixtureGraph.hidden(self.target, state)
         return {name: values[name] for name in self._names}, [statistics_of(state)]

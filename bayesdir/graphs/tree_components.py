@@ -14,6 +14,7 @@ from bayesdir.families.dirichlet_tree import DirichletTreeFamily, ZeroAdjustedTr
 from bayesdir.families.dirichlet_tree_multinomial import DirichletTreeMultinomialFamily
 from bayesdir.families.generalized_dirichlet import GeneralizedDirichletFamily
 from bayesdir.families.tree_priors import StudentSplits
+from bayesdir.families.trees import SPREAD_SIGMA
 from bayesdir.graphs import tree_walks as walks
 from bayesdir.graphs.alphas import (
     AlphaGraph,
@@ -51,7 +52,7 @@ def _by_branch(tree: Tree, groups: list[Any]) -> Any:
 
 
 @singledispatch
-def _alphas(prior: Any) -> AlphaGraph:
+def _alphas(prior: Any, spread: Any) -> AlphaGraph:
     """Add the variables of an `AlphaPrior` that is repeated at every split."""
     tree, graphs = prior.tree, []
     for own, (splits, branches) in zip(prior.by_width, tree.by_width, strict=True):
@@ -71,9 +72,9 @@ def _alphas(prior: Any) -> AlphaGraph:
     )
 
 
-def _spherical_student(name: str, dof: float, scales: Floats, dims: tuple[str, ...]) -> Any:
+def _spherical_student(name: str, dof: float, scales: Any, dims: tuple[str, ...]) -> Any:
     """PyMC's multivariate Student needs a matrix, which for a wide split would not fit."""
-    count = len(scales)
+    count = len(pm.modelcontext(None).coords[dims[-1]])
     constant = gammaln((dof + count) / 2) - gammaln(dof / 2) - count * np.log(np.pi * dof) / 2
 
     def logp(value: Any, scales: Any) -> Any:
@@ -88,7 +89,7 @@ def _spherical_student(name: str, dof: float, scales: Floats, dims: tuple[str, .
 
 
 @_alphas.register
-def _student_alphas(splits: StudentSplits) -> AlphaGraph:
+def _student_alphas(splits: StudentSplits, spread: Any) -> AlphaGraph:
     """Each split's "tilt" is the move of its log shares, in an orthonormal basis of contrasts."""
     tree, prior, model = splits.tree, splits.prior, pm.modelcontext(None)
     model.add_coord("any_split", tree.splits)
@@ -100,7 +101,7 @@ def _student_alphas(splits: StudentSplits) -> AlphaGraph:
         width = centre.shape[1]
         model.add_coord(contrast := f"contrast{_suffix(tree, width)}", range(width - 1))
         dims = ("component", _split_axis(tree, own, width), contrast)
-        tilt = _spherical_student(name, prior.dof, np.full(width - 1, prior.spread), dims)
+        tilt = _spherical_student(name, prior.dof, spread * pt.ones(width - 1), dims)
         shares = pt.special.log_softmax(centre + ZeroSumTransform([-1]).backward(tilt), axis=-1)
         groups.append(pt.exp(shares + level[:, own, None]))
 
@@ -115,6 +116,14 @@ def _student_alphas(splits: StudentSplits) -> AlphaGraph:
         return tree.ungrouped(shares) + point["log_precision"][..., tree.owners]
 
     return AlphaGraph(_by_branch(tree, groups), to_point, from_point)
+
+
+def _branches(family: Any) -> AlphaGraph:
+    """Add the variables of a tree family's prior."""
+    spread = family.spread
+    if family.learns_spread:
+        spread = pm.LogNormal("spread", np.log(spread), SPREAD_SIGMA)
+    return _alphas(family.split_priors, spread)
 
 
 def _log_normalizer(tree: Tree, alpha: Any) -> Any:
@@ -142,7 +151,7 @@ def _proportions(tree: Tree, alphas: AlphaGraph) -> ComponentGraph:
 
 @component_graph.register
 def _dirichlet_tree(family: DirichletTreeFamily) -> ComponentGraph:
-    return _proportions(family.tree, _alphas(family.split_priors))
+    return _proportions(family.tree, _branches(family))
 
 
 @component_graph.register
@@ -175,12 +184,12 @@ def _zero_adjusted_tree(family: ZeroAdjustedTreeFamily) -> ComponentGraph:
         normalizer = present @ pt.gammaln(alpha).T - pt.gammaln(precision).sum(axis=-1)
         return shares - normalizer - volume[:, None]
 
-    return alphas_with_presence(family, _alphas(family.split_priors), logp, partial(_draws, tree))
+    return alphas_with_presence(family, _branches(family), logp, partial(_draws, tree))
 
 
 @component_graph.register
 def _dirichlet_tree_multinomial(family: DirichletTreeMultinomialFamily) -> ComponentGraph:
-    tree, (alpha, to_point, from_point) = family.tree, _alphas(family.split_priors)
+    tree, (alpha, to_point, from_point) = family.tree, _branches(family)
 
     def logp(counts: Any, alpha: Any) -> Any:
         updated = walks.totals(tree, counts)[:, None, tree.children] + alpha

@@ -11,21 +11,31 @@ from bayesdir.arrays import Floats, Ints
 from bayesdir.mcmc import lattice
 from bayesdir.mcmc.lattice import POINTS, Splits
 from bayesdir.mcmc.partition_moves import (
-    OWN, REDIVIDE, SHARED, SPLIT_OR_MERGE, Clusters, Table, add_tabulated, copy, run_moves,
+    OWN,
+    REDIVIDE,
+    SHARED,
+    SPLIT_OR_MERGE,
+    Clusters,
+    Table,
+    add_tabulated,
+    copy,
+    run_moves,
 )  # fmt: skip
 from bayesdir.mcmc.state import Allocation, State, Target, accept
 from bayesdir.mcmc.wide_splits import WideSplits
 from bayesdir.special.jit import kernel
 
 _MOST_CELLS = 12_000_000  # in the table, which then takes 100 MB
+_MOST_ROWS = 2000  # larger clusters fall between the points of a lattice
+# In each move: Gibbs sweeps, which then cost about as much as laying the lattices, and tries at a
+# split or merge, a redivision and a group's Gibbs step, which together cost as much again.
+_SWEEPS, _TRIES = 3, np.array([60, 20, 40])
 _FLOOR = -30.0  # under a split's likeliest point, so that float32 holds every product
 _ROOT_TWO = math.sqrt(2)  # the scale of the log odds over that of each log share
 
 
 class Collapsed:
     """The move for one table. `frame` places the lattices; any is exact, and a snug one is fast."""
-
-    sweeps, divisions, redivisions, regroupings = 3, 60, 20, 100
 
     def __init__(self, target: Target, frame: Floats | None = None) -> None:
         family: Any = target.family
@@ -62,7 +72,11 @@ class Collapsed:
             return False
         binary = np.count_nonzero(np.diff(family.tree.starts) == 2)
         cells = len(target.rows) * binary * POINTS
-        return 2 * binary >= family.tree.n_splits and len(target.rows) > 1 and cells <= _MOST_CELLS
+        return (
+            2 * binary >= family.tree.n_splits
+            and 1 < len(target.rows) <= _MOST_ROWS
+            and cells <= _MOST_CELLS
+        )
 
     def _amounts(self, likelihood: Any) -> tuple[Floats, Floats]:
         amounts = likelihood.family.by_branch(likelihood.rows)
@@ -85,6 +99,13 @@ class Collapsed:
         left, right = theta[:, self._paired].reshape(len(theta), -1, 2).transpose(2, 0, 1)
         both = np.stack([left - right, np.logaddexp(left, right)], axis=1)
         return np.ascontiguousarray(both - self.splits.centres)
+
+    def frame_around(self, theta: Floats, sizes: Floats) -> Floats:
+        """Return the frame that suits clusters like these."""
+        positions = self.positions(theta)
+        middle = np.average(positions, axis=0, weights=sizes)
+        variance = np.average((positions - middle) ** 2, axis=0, weights=sizes)
+        return np.array([middle, np.sqrt(variance) + 1e-6])
 
     def move(self, target: Target, state: State, rng: np.random.Generator) -> State:
         """Return a new labelled state, whose weights and empty components must be redrawn."""
@@ -109,10 +130,14 @@ class Collapsed:
 
         _open_shared(splits, self.table, clusters, self._shifts, scale)
         # In a random order the moves together are reversible, so they can be undone as one.
-        moves = np.repeat([SPLIT_OR_MERGE, REDIVIDE], [self.divisions, self.redivisions])
-        moves = np.append(moves, len(labels) + rng.integers(len(self.table.groups), size=self.regroupings))
-        moves = rng.permutation(np.append(np.tile(np.arange(len(labels)), self.sweeps), moves))
-        self.passed += run_moves(moves, splits, wide, self.table, clusters, state.concentration, scale, rng)
+        count = len(labels)
+        *tries, regroupings = np.minimum(_TRIES, count // 2)
+        groups = count + rng.integers(len(self.table.groups), size=regroupings)
+        steps = np.tile(np.arange(count), _SWEEPS), np.repeat([SPLIT_OR_MERGE, REDIVIDE], tries)
+        moves = rng.permutation(np.concatenate([*steps, groups]))
+        self.passed += run_moves(
+            moves, splits, wide, self.table, clusters, state.concentration, scale, rng
+        )
         used, weights = np.flatnonzero(clusters.sizes), cast(Any, target.weights)
         slots = weights.seat(clusters.sizes[used], state.concentration, state, rng)
         if slots is None:
@@ -183,7 +208,9 @@ def _open_own(splits: Splits, clusters: Clusters, shifts: Floats, scale: float) 
 
 
 @kernel
-def _open_shared(splits: Splits, table: Table, clusters: Clusters, shifts: Floats, scale: float) -> None:
+def _open_shared(
+    splits: Splits, table: Table, clusters: Clusters, shifts: Floats, scale: float
+) -> None:
     """Put each cluster's rows on the shared lattice."""
     prior = clusters.logs[SHARED, -1]
     lattice.lay(splits, shifts, scale, clusters.points[-1], prior)

@@ -1,20 +1,22 @@
 """Moves on the components given the labels, all components at once."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from bayesdir.arrays import Floats
 from bayesdir.families.curved import Laplace
 from bayesdir.mcmc.leapfrog import trajectory
-from bayesdir.mcmc.state import State, Target
+from bayesdir.mcmc.state import State, Target, accept
 from bayesdir.special.metric import Metric
 
 _MANY_COORDINATES = 12  # from here on a Langevin step alone is too short
 
 
-def draw_components(target: Target, state: State, rng: np.random.Generator) -> State:
-    """Draw empty components from the prior, and move the others given their rows."""
+def draw_components(
+    target: Target, state: State, rng: np.random.Generator, moving: bool = True
+) -> State:
+    """Draw empty components from the prior and, if `moving`, move the others given their rows."""
     family, (_, statistics, likelihood) = target.family, state.allocation
     if family.conjugate:
         return state.changed(theta=likelihood.conditional(statistics).draw(rng))
@@ -23,9 +25,22 @@ def draw_components(target: Target, state: State, rng: np.random.Generator) -> S
     while len(empty):
         theta[empty] = family.draw_prior(rng, len(empty))
         empty = empty[~target.supports(theta[empty])]
-    for move in (langevin, hamiltonian)[: 1 + (family.size >= _MANY_COORDINATES)]:
+    for move in (langevin, hamiltonian)[: moving * (1 + (family.size >= _MANY_COORDINATES))]:
         theta[occupied] = move(target, theta[occupied], statistics[occupied], rng)
     return state.changed(theta=theta)
+
+
+def walk_spread(target: Target, state: State, rng: np.random.Generator) -> State:
+    """Move a learned spread given the occupied components. The others must then be redrawn."""
+    family: Any = target.family
+    theta, spread = state.theta[state.allocation.sizes > 0], target.spread_of(state)
+
+    def log_density(spread: float) -> float:
+        return family.log_spread_prior(spread) + family.at_spread(spread).log_prior(theta)[0].sum()
+
+    proposal = spread * np.exp(rng.standard_normal() * min(3 / np.sqrt(theta.size), 1))
+    gain = log_density(proposal) - log_density(spread)
+    return state.changed(spread=proposal) if accept(gain, rng) else state
 
 
 def langevin(target: Target, theta: Floats, statistics: Floats, rng: np.random.Generator) -> Floats:

@@ -58,5 +58,5 @@ def hamiltonian_step(
         if after == nearest and (by_mode[after][0] == slots).all():
             height = math.nan if partial else float(value[0] - objective.log_priors(point)[0])
             log_weights, theta = mixture[:, 0].copy(), mixture[:, 1:].copy()
-            state = State(log_weights, theta, state.concentration, None, height)
+            state = State(log_weights, theta, state.concentration, None, height, state.spread)
     return state, math.exp(min(log_ratio[0], 0.0))

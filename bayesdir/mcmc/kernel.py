@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesdir.mcmc.components import draw_components
+from bayesdir.mcmc.collapsed import Collapsed
+from bayesdir.mcmc.components import draw_components, walk_spread
 from bayesdir.mcmc.hamiltonian import hamiltonian_step
 from bayesdir.mcmc.independence import IndependenceSampler
 from bayesdir.mcmc.labels import draw_weights, labelled
@@ -30,6 +31,7 @@ class Kernel(NamedTuple):
     independence: IndependenceSampler | None = None
     singletons: Singletons | None = None
     exchange: IndependenceSampler | None = None  # of groups between components, tried twice
+    collapsed: Collapsed | None = None  # in the place of the Gibbs sweep's own moves
 
 
 def transition(
@@ -42,12 +44,15 @@ def transition(
             state = move_log_ratios(whole, state, rng)
             target = Target(state.allocation.likelihood, whole.weights)
         luck = rng.random()  # only luck may choose a move of the parameters, never the state
-        if luck < kernel.gibbs:
+        if kernel.collapsed:
+            state = collapsed_sweep(target, kernel.collapsed, state, rng)
+        elif luck < kernel.gibbs:
             splits = int(rng.random() < kernel.splits)
             singletons = kernel.singletons if luck < kernel.hamiltonian else None
             state = gibbs_sweep(target, state, splits, rng, singletons)
         if luck < kernel.hamiltonian and kernel.modes:
-            state, acceptance = hamiltonian_step(target, kernel.modes, state, kernel.step, rng)
+            given, state = target.given(state)
+            state, acceptance = hamiltonian_step(given, kernel.modes, state, kernel.step, rng)
             acceptances.append(acceptance)
         if luck < kernel.gibbs:
             state = scale_weights(target, state, rng)
@@ -65,10 +70,23 @@ def gibbs_sweep(
     singletons: Singletons | None = None,
 ) -> State:  # fmt: skip
     """Run the moves that need labels: on the partition, the weights and the components."""
-    state = labelled(target, state, rng)
+    given, state = target.given(labelled(target, state, rng))
     if singletons:
-        state = singletons.move(target, state, rng)
+        state = singletons.move(given, state, rng)
     for _ in range(splits if target.weights.k > 1 else 0):
-        state = split_merge(target, state, rng)
+        state = split_merge(given, state, rng)
     state = draw_weights(target, target.weights.move(state, rng), rng)
-    return draw_components(target, state, rng)
+    if target.family.learns_spread:
+        state = walk_spread(target, state, rng)
+    return draw_components(*target.given(state), rng)
+
+
+def collapsed_sweep(
+    target: Target, collapsed: Collapsed, state: State, rng: np.random.Generator
+) -> State:
+    """Do the same with the components integrated out."""
+    state = collapsed.move(target, labelled(target, state, rng), rng)
+    state = draw_weights(target, target.weights.move(state, rng), rng)
+    # Only wide splits need another move, and it is a costly one.
+    moving = len(collapsed.wide.levels) > 0 and rng.random() < 0.2
+    return draw_components(*target.given(state), rng, moving)

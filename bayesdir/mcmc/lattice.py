@@ -61,17 +61,20 @@ def weigh(splits: Splits, scale: float, points: Floats, logs: Floats) -> None:
     dof, (low, high) = splits.dof, splits.support
     constant = 2 * (math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2))
     constant -= math.log(math.pi * dof * scale * splits.level_scale)
-    low, level_scale = max(low, -200.0), splits.level_scale  # a product of two must not underflow
+    level_scale = splits.level_scale
+    low, high = math.exp(max(low, -200.0)), math.exp(high)  # a product of two must not underflow
     for s in range(len(logs)):
         odds, precision, own = splits.centres[0, s], splits.centres[1, s], logs[s]
         tilts, levels = points[TILT, s], points[LEVEL, s]
         left, right, normalizer = points[LEFT, s], points[RIGHT, s], points[NORMALIZER, s]
         for g in range(len(own)):
-            x = odds + tilts[g]
-            larger = precision + levels[g] - simd.log(1 + simd.exp(-abs(x)))
-            inside = (larger < high) & (larger - abs(x) > low)
-            left[g] = simd.exp(larger + min(x, 0.0)) if inside else 1.0
-            right[g] = simd.exp(larger - max(x, 0.0)) if inside else 1.0
+            left[g] = simd.exp(min(odds + tilts[g], 300.0))
+        for g in range(len(own)):
+            right[g] = simd.exp(min(precision + levels[g], 300.0)) / (1 + left[g])
+        for g in range(len(own)):
+            a, b = left[g] * right[g], right[g]
+            inside = (a > low) & (b > low) & (a < high) & (b < high)
+            left[g], right[g] = a if inside else 1.0, b if inside else 1.0
             own[g] = own[g] + constant if inside else -math.inf
         for g in range(len(own)):
             own[g] += _log_student(tilts[g], scale, dof) + _log_student(levels[g], level_scale, dof)

@@ -58,7 +58,9 @@ def run_moves(
         if move >= len(table.order):
             start, stop = table.groups[move - len(table.order)]
             rows, odds, kind = table.order[start:stop], math.nan, 3
-            home, away = _regroup(rows, table, clusters, concentration, logs[SHARED], chances[2], rng)
+            home, away = _regroup(
+                rows, table, clusters, concentration, logs[SHARED], chances[2], rng
+            )
             rows = rows[: len(rows) * (home != away)]
         elif move >= 0:
             home, away, rows = _gibbs(move, table, clusters, concentration, rng)
@@ -98,7 +100,10 @@ def run_moves(
             clusters.labels[row] = home + away - clusters.labels[row]
         for side, slot in enumerate((home, away)):
             clusters.sizes[slot] = sizes[side]
-            clusters.evidences[SHARED, slot], clusters.evidences[OWN, slot] = shared[side], own[side]
+            clusters.evidences[SHARED, slot], clusters.evidences[OWN, slot] = (
+                shared[side],
+                own[side],
+            )
             copy(logs[SHARED, side], clusters.logs[SHARED, slot])
             copy(logs[OWN, side], clusters.logs[OWN, slot])
             copy(chances[side], clusters.chances[slot])

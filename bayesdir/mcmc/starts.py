@@ -24,6 +24,7 @@ class Starts(NamedTuple):
     learner: Any = None
     groups: Any = None  # a proposal, if separate groups can be shared out in several ways
     quick: bool = False  # whether a draw will cost less than sending it from another process
+    clusters: tuple[int, ...] = ()  # in the chains' random partitions, where EM is not run
 
     @classmethod
     def at(cls, target: Target, runs: list[Run], most: int, rng: np.random.Generator) -> "Starts":
@@ -42,6 +43,9 @@ class Starts(NamedTuple):
 
     def first_state(self, target: Target, chain: int, rng: np.random.Generator) -> State:
         """Start every fourth chain from a random partition, and the rest around the optima."""
+        if self.clusters:
+            clusters = self.clusters[chain % len(self.clusters)]
+            return random_state(target, min(clusters, target.weights.k), rng)
         if chain % 4 == 3 or not self.optima:
             clusters = 2 * max(map(len, self.optima), default=len(target.rows))
             return random_state(target, min(clusters, target.weights.k), rng)

@@ -102,13 +102,15 @@ class DPMixture(MixtureModel):
     def title(self, family: Family) -> str:
         return f"Dirichlet process mixture of {family.title} components"
 
-    def weight_prior(self, family: Family, table: Table) -> StickWeights:
+    def weight_prior(self, family: Family, table: Table, found: int = 0) -> StickWeights:
+        """Return the sticks. `found` is EM's number of clusters, if that is known already."""
         rows, fixed = max(round(table.total_weight), 2), self.concentration
         if self.expected_clusters is not None:
             fixed = concentration_for_tables(self.expected_clusters, rows)
         sticks = self.truncation
         if sticks is None:
-            clusters = _clusters(family, table) * 4 // 3 + 4  # a posterior adds small ones
+            found = found or _clusters(family, table)
+            clusters = found * 4 // 3 + 4  # a posterior adds small ones
             largest = fixed or 2 * concentration_for_tables(clusters, max(rows, 3 * clusters))
             sticks = max(sticks_needed(largest, TRUNCATION_ERROR / rows), clusters)
             if fixed is None:
@@ -122,6 +124,9 @@ class DPMixture(MixtureModel):
         return StickWeights(sticks, fixed or 1.0, learned=fixed is None)
 
     def refined(self, family: Family, table: Table) -> Family:
+        return self._shaped(family, table).as_base_measure()
+
+    def _shaped(self, family: Family, table: Table) -> Family:
         return (
             refine_family(family, table, _clusters(family, table)) if family.refinable else family
         )
@@ -137,18 +142,22 @@ class DPMixture(MixtureModel):
     def estimate_on(
         self, family: Family, table: Table, seed: Seed, method: str | None = None, starts: int = 1
     ) -> PointFit:
-        began, family = time.perf_counter(), self.refined(family, table)
-        prior, likelihood = self.weight_prior(family, table), Likelihood.of(family, table)
+        began, family = time.perf_counter(), self._shaped(family, table)
+        likelihood = Likelihood.of(family, table)
+        # Point estimates of the components pay nothing for their freedom, so the bound alone would
+        # fill spare sticks with chance clusters. Laplace's method, which does charge them, decides.
+        objective, most = Objective(likelihood), min(self.truncation or limits.MAX_K, table.n_rows)
+        best = forward_search(objective, table.values, most, generator(seed))[0]
+        prior = self.weight_prior(family, table, len(best.state))
         factors = StickFactors(
             sticks=prior.k, concentration=None if prior.learned else prior.concentration
         )
-        run, rows = fit_sticks(likelihood, table.values, factors, generator(seed)), likelihood.rows
+        run, rows = fit_sticks(likelihood, best, factors), likelihood.rows
 
         sizes, weights = run.statistics[:, 0] / rows.unit, factors.mean_weights(run.state[:, 0])
         occupied = np.flatnonzero(sizes >= min(0.5, sizes.max()))
         occupied = occupied[np.argsort(-weights[occupied])]
         state = join(np.log(weights[occupied] / weights[occupied].sum()), run.state[occupied, 1:])
-        objective = Objective(likelihood)
         log_likelihood = objective.expect(state[None])[0] - objective.log_priors(state[None])
         details = {
             "bound": run.value,
@@ -196,5 +205,5 @@ def _clusters(family: Family, table: Table) -> int:
     counted = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
     some = table.take(rng.permutation(counted)[:_ROWS_TO_GUESS])
     objective = Objective(Likelihood.of(family, some))
-    best = forward_search(objective, some.values, min(some.n_rows, 60), rng)[0]
+    best = forward_search(objective, some.values, min(some.n_rows, 60), rng, rough=True)[0]
     return len(best.state)

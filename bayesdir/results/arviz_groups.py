@@ -58,13 +58,17 @@ def mixture_groups(post: Any, rng: np.random.Generator) -> Any:
     model = mixture_model(family, weights, table.take([0]))
     graph: Any = MixtureGraph.of(model)
 
-    def named(mixtures: Floats, concentration: Any, total: Floats) -> tuple[Named, Named]:
-        values = graph.to_point(mixtures[..., 0], mixtures[..., 1:], concentration)
+    def named(
+        mixtures: Floats, concentration: Any, spread: Any, total: Floats
+    ) -> tuple[Named, Named]:
+        values = graph.to_point(mixtures[..., 0], mixtures[..., 1:], concentration, spread)
         variables, log_prior = evaluate(model, values)
         return variables | quantities(family, mixtures) | {"table_log_likelihood": total}, log_prior
 
     pointwise, statistics = post.pointwise_log_likelihood(), post.statistics
-    posterior, log_prior = named(post.draws, statistics.get("concentration"), pointwise.sum(axis=2))
+    posterior, log_prior = named(
+        post.draws, statistics.get("concentration"), post.spreads, pointwise.sum(axis=2)
+    )
     observed = table.dense().astype(np.int64) if table.kind == "counts" else post.observed()
     groups = {
         "posterior": {name: value for name, (_, value) in post.free.items()} | posterior,
@@ -76,11 +80,14 @@ def mixture_groups(post: Any, rng: np.random.Generator) -> Any:
     if not post.extended:  # otherwise only the user's own model knows the prior
         drawn = [weights.draw_prior(rng) for _ in range(PRIOR_DRAWS)]
         log_weights, concentration = (np.array([each]) for each in zip(*drawn, strict=True))
-        theta = np.clip(family.draw_prior(rng, log_weights.size), *family.support)
+        spreads = family.draw_spreads(rng, PRIOR_DRAWS)
+        theta = np.clip(family.draw_prior_at(spreads, rng, log_weights.size), *family.support)
         mixtures["prior"] = join(log_weights, theta)
         totals = np.array([[likelihood.densities(each).sum() for each in mixtures["prior"][0]]])
         groups |= {
-            "prior": named(mixtures["prior"], concentration, totals)[0],
+            "prior": named(
+                mixtures["prior"], concentration, None if spreads is None else spreads[None], totals
+            )[0],
             "log_prior": log_prior,
         }
 

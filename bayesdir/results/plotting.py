@@ -175,7 +175,8 @@ def _rank(fit: Any, ax: Any) -> Any:
 def _prior(fit: Any, ax: Any) -> Any:
     """Show the precision where there is one, and else the mean that differs most."""
     family = fit.family
-    prior = family.draw_prior(np.random.default_rng(0), 2000)
+    rng = np.random.default_rng(0)
+    prior = family.draw_prior_at(family.draw_spreads(rng, 200), rng, 2000)
     precise = "precision" in family.derived(prior[:1])
     if precise:
         theta = fit.component_draws[..., 1:].reshape(-1, family.size)

@@ -219,9 +219,15 @@ class Posterior(MixtureFit):
         )
         concentrations = drawn.ravel()[self._evenly(len(self.mixtures))]
         target = Target(self.prepare(self.table), weights)
-        return Predictive.of(
+        found = Predictive.of(
             target, self.mixtures, concentrations, self.label_draws(), *self._places()
         )
+        return replace(found, spreads=self.spreads)
+
+    @property
+    def spreads(self) -> Floats | None:
+        """The draws, (chain, draw), of the spread of the components' prior, if it was learned."""
+        return self.free["spread"][1] if self.family.learns_spread else None
 
     def _joint(self, rows: Likelihood) -> Floats:
         if self._predictive is None or rows.rows.latent:

@@ -6,7 +6,7 @@ posterior.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -61,6 +61,7 @@ class Predictive:
     clusters: Floats  # (distinct clusters, width): their statistics, for a conjugate family
     masses: Floats  # (distinct clusters, columns)
     exact_rows: bool  # whether a row's features are known, and need no completing
+    spreads: Floats | None = None  # draws of the prior's spread, if it was learned
 
     @classmethod
     def of(
@@ -125,13 +126,17 @@ class Predictive:
     def _prior(self) -> Floats:
         family = self.target.family
         count = int(np.clip(_CELLS // self.target.rows.width, _LAPLACE_DRAWS, _PRIOR_DRAWS))
-        theta = np.clip(family.draw_prior(np.random.default_rng(0), count), *family.support)
+        rng = np.random.default_rng(0)
+        spreads = None if self.spreads is None else rng.choice(self.spreads.ravel(), count)
+        theta = np.clip(family.draw_prior_at(spreads, rng, count), *family.support)
         return join(np.full(count, -np.log(count)), theta)
 
     def _in_empty(self, rows: Likelihood) -> Floats:
         """The prior predictive: exact, or else by draws from the prior or the row's posterior."""
         if self.target.family.conjugate:
             return self._given_clusters(rows, 1)
+        if self.spreads is not None:  # prior draws miss a row of many parts, which pin the spread
+            rows = replace(rows, family=rows.family.at_spread(float(np.median(self.spreads))))
         density = []
         for some, features in _in_batches(rows, _LAPLACE_DRAWS):
             own, memberships = some.posterior(self._prior)

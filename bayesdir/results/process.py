@@ -132,7 +132,8 @@ class DPPosterior(Posterior):
         return chosen[None]
 
     def _process(self) -> Parameters:
-        return {name: self.statistics[name] for name in ("concentration", "n_clusters")}
+        spread = {} if self.spreads is None else {"spread": self.spreads}
+        return {name: self.statistics[name] for name in ("concentration", "n_clusters")} | spread
 
     def _variables(self) -> Parameters:
         return quantities(self.family, self.draws) | self._process()

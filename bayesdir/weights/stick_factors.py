@@ -7,11 +7,9 @@ import numpy as np
 from scipy.special import betaln, digamma, gammaln
 
 from bayesdir.arrays import Floats
-from bayesdir.em.forward_search import forward_search
 from bayesdir.em.loop import Run, climb
 from bayesdir.em.objective import Objective, PointWeights
 from bayesdir.families import Likelihood
-from bayesdir.families.base import Values
 
 _MOST_CYCLES = 2000
 
@@ -62,16 +60,9 @@ class StickFactors(PointWeights):
         return np.append(a / (a + b), 1) * np.append(1, np.cumprod(b / (a + b)))
 
 
-def fit_sticks(
-    likelihood: Likelihood, values: Values, factors: StickFactors, rng: np.random.Generator
-) -> Run:
-    """Climb the bound with as many sticks in use as the evidence supports.
-
-    Point estimates of the components pay nothing for their freedom, so the bound alone would
-    fill spare sticks with chance clusters. Laplace's method, which does charge them, decides.
-    """
+def fit_sticks(likelihood: Likelihood, mode: Run, factors: StickFactors) -> Run:
+    """Climb the bound from a finite mixture, with a stick in use for each of its components."""
     rows, objective = likelihood.rows, Objective(likelihood, factors)
-    best = forward_search(Objective(likelihood), values, min(factors.sticks, len(rows)), rng)[0]
-    start = objective.maximize(best.statistics[None, np.argsort(-best.statistics[:, 0])])
+    start = objective.maximize(mode.statistics[None, np.argsort(-mode.statistics[:, 0])])
     tolerance = max(1e-7 * rows.unit, 1e-11 * rows.total_weight)
     return climb(objective, start, tolerance, _MOST_CYCLES)[0]

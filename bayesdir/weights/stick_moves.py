@@ -25,7 +25,9 @@ def reorder(weights: Weights, state: State, rng: np.random.Generator) -> State:
     return _permuted(state, source).changed(concentration=concentration)
 
 
-def seat(sizes: Floats, concentration: float, state: State, rng: np.random.Generator) -> Ints | None:
+def seat(
+    sizes: Floats, concentration: float, state: State, rng: np.random.Generator
+) -> Ints | None:
     """Return a stick for each cluster of a partition, or None if `state` must be kept instead.
 
     The partition and the concentration must come from `state` by a move that is reversible without

@@ -1,0 +1,107 @@
+"""The process with tree components integrated out, and with its base measure's spread learned."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+import bayesdir as bd
+from bayesdir.families.trees import TreeFamily
+from bayesdir.graphs.mixture import MixtureGraph
+from bayesdir.mcmc.collapsed import Collapsed
+from bayesdir.mcmc.kernel import collapsed_sweep, gibbs_sweep
+from bayesdir.mcmc.wide_splits import WideSplits
+from tests.cases import COARSE, COUNTS
+from tests.drift import BINDING, LEARNED, LIMIT, drift
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesdir.FitWarning")
+TREE_OF_COUNTS = "dirichlet_tree_multinomial"
+
+
+def spread_drift(move, family, weights, count=300):
+    def extra(state):
+        return [state.spread]
+
+    return drift(move, f"{family}, spread", weights, times=1, count=count, extra=extra)
+
+
+def collapsed(target, state, rng):
+    move = Collapsed(target)
+    for _ in range(3):
+        state = collapsed_sweep(target, move, state, rng)
+    return state
+
+
+@pytest.mark.parametrize(
+    ("family", "weights"), [(TREE_OF_COUNTS, LEARNED), ("dirichlet_tree", BINDING)]
+)
+def test_the_move_on_a_binary_and_a_wide_split(family, weights):
+    assert spread_drift(collapsed, family, weights) < LIMIT
+
+
+def test_the_spread_needs_the_wide_splits_prior(monkeypatch):
+    right = WideSplits.log_prior
+    monkeypatch.setattr(
+        WideSplits, "log_prior", lambda self, at, s, dof: right(self, at, s / 2, dof)
+    )
+    assert spread_drift(collapsed, TREE_OF_COUNTS, LEARNED, count=100) > LIMIT
+
+
+def test_the_spread_given_the_components(monkeypatch):
+    def sweeps(target, state, rng):
+        for _ in range(4):
+            state = gibbs_sweep(target, state, 0, rng)
+        return state
+
+    assert spread_drift(sweeps, "zero-adjusted tree", LEARNED, count=200) < LIMIT
+    right = TreeFamily.log_spread_prior
+    monkeypatch.setattr(TreeFamily, "log_spread_prior", lambda self, s: right(self, s / 2))
+    assert spread_drift(sweeps, "zero-adjusted tree", LEARNED, count=200) > LIMIT
+
+
+def test_the_pymc_model_has_the_samplers_prior_at_any_spread():
+    model = bd.DPMixture(3, TREE_OF_COUNTS, tree=((0, 1, 2), 3)).to_pymc(COUNTS)
+    graph = MixtureGraph.of(model)
+    family, theta = graph.family, graph.family.draw_prior(np.random.default_rng(0), 3)
+    density = model.compile_fn(
+        model.logp(model.free_RVs), inputs=model.value_vars, mode="FAST_COMPILE"
+    )
+    gaps = [
+        density(graph.to_point(np.log([0.5, 0.3, 0.2]), theta, 1.0, spread))
+        - family.at_spread(spread).log_prior(theta)[0].sum()
+        - stats.norm.logpdf(np.log(spread), np.log(family.spread), 0.5)
+        for spread in (0.1, 0.4, 2.0)
+    ]
+    assert np.ptp(gaps) < 1e-8
+
+
+def test_only_a_default_prior_learns_its_spread():
+    given = bd.DPMixture(3, TREE_OF_COUNTS, bd.TreePrior(2.0)).to_pymc(COUNTS)
+    finite = bd.Mixture(2, TREE_OF_COUNTS).to_pymc(COUNTS)
+    assert not any("spread" in model.named_vars for model in (given, finite))
+    assert "spread" not in " ".join(bd.DPMixture(3, TREE_OF_COUNTS).fit_em(COUNTS).priors)
+
+
+@pytest.mark.parametrize(
+    ("family", "data", "zeros"),
+    [(TREE_OF_COUNTS, COUNTS, "auto"), ("dirichlet_tree", COARSE, "rounded")],
+    ids=["counts", "rounding cells"],
+)
+def test_a_fit_knows_its_spread(family, data, zeros, tmp_path):
+    model = bd.DPMixture(
+        8, family, zeros=zeros, tree=(0, (1, 2)) if data is COARSE else ((0, 1), (2, 3))
+    )
+    post = model.fit_mcmc(data, draws=40, tune=60, chains=2, cores=1)
+    assert np.ptp(post.spreads) > 0
+    assert "spread" in post.diagnostics.index
+    assert "spread ~ LogNormal" in " ".join(post.priors)
+    post.save(tmp_path / "fit.nc")
+    assert bd.load(tmp_path / "fit.nc").score_samples(data) == pytest.approx(
+        post.score_samples(data)
+    )
+    if data is COUNTS:
+        tree = post.to_arviz()
+        assert tree["posterior"]["spread"].values == pytest.approx(post.spreads)
+        assert np.log(tree["prior"]["spread"].values).std() == pytest.approx(0.5, abs=0.06)
+        assert model.from_idata(post.idata, data).spreads == pytest.approx(post.spreads)
+        assert pm.draw(model.to_pymc(data)["alpha"], mode="FAST_COMPILE").shape == (8, 6)
