@@ -49,8 +49,8 @@ class Collapsed:
             frame = np.array([0 * centres, scales + 0 * centres])
         paired, others = self._amounts(target.likelihood)
         self.splits = Splits(
-            paired, family.kind == "counts", centres, prior.precision_spread, prior.dof,
-            family.support, frame,
+            paired, family.kind == "counts", centres, prior.dof, prior.precision_spread,
+            prior.precision_dof, family.support, frame,
         )  # fmt: skip
         edges = np.append(0, np.diff(tree.starts)[~binary].cumsum())
         self.wide = WideSplits(others, edges, centre[~self._paired], level[~binary])

@@ -27,8 +27,9 @@ class Splits(NamedTuple):
     amounts: Floats  # (rows, splits, 2): the counts of the two branches, or their log shares
     counted: bool
     centres: Floats  # (2, splits): the prior's log odds and log precision
+    dof: float  # of the tilts, whose scale may move
     level_scale: float
-    dof: float
+    level_dof: float
     support: tuple[float, float]  # of ln alpha
     frame: Floats  # (2, 2, splits): the middle of the lattices, then their scales
 
@@ -51,6 +52,12 @@ def _power(z: float) -> float:
 
 
 @inlined
+def _log_peak(scale: float, dof: float) -> float:
+    """Return the log density at the middle of Student's law, which `_log_student` leaves out."""
+    return math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - math.log(math.pi * dof * scale**2) / 2
+
+
+@inlined
 def _log_student(x: float, scale: float, dof: float) -> float:
     return -(dof + 1) / 2 * simd.log(1 + x * x / (dof * scale * scale))
 
@@ -59,9 +66,8 @@ def _log_student(x: float, scale: float, dof: float) -> float:
 def weigh(splits: Splits, scale: float, points: Floats, logs: Floats) -> None:
     """Complete (5, splits, points) from their tilts and levels, and add their log prior."""
     dof, (low, high) = splits.dof, splits.support
-    constant = 2 * (math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2))
-    constant -= math.log(math.pi * dof * scale * splits.level_scale)
-    level_scale = splits.level_scale
+    level_scale, level_dof = splits.level_scale, splits.level_dof
+    constant = _log_peak(scale, dof) + _log_peak(level_scale, level_dof)
     low, high = math.exp(max(low, -200.0)), math.exp(high)  # a product of two must not underflow
     for s in range(len(logs)):
         odds, precision, own = splits.centres[0, s], splits.centres[1, s], logs[s]
@@ -77,7 +83,7 @@ def weigh(splits: Splits, scale: float, points: Floats, logs: Floats) -> None:
             left[g], right[g] = a if inside else 1.0, b if inside else 1.0
             own[g] = own[g] + constant if inside else -math.inf
         for g in range(len(own)):
-            own[g] += _log_student(tilts[g], scale, dof) + _log_student(levels[g], level_scale, dof)
+            own[g] += _log_student(tilts[g], scale, dof) + _log_student(levels[g], level_scale, level_dof)
         for g in range(len(own)):
             normalizer[g] = _log_beta(left[g], right[g])
 

@@ -37,7 +37,7 @@ def draw_wide(
         for branch in range(wide.edges[s], wide.edges[s + 1]):
             out[branch] = wide.centre[branch] + noise * rng.standard_normal()
             total = np.logaddexp(total, out[branch])
-        level = wide.levels[s] + splits.level_scale * rng.standard_t(splits.dof)
+        level = wide.levels[s] + splits.level_scale * rng.standard_t(splits.level_dof)
         for branch in range(wide.edges[s], wide.edges[s + 1]):
             out[branch] += level - total
             if not splits.support[0] < out[branch] < splits.support[1]:

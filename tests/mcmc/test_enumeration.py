@@ -22,7 +22,7 @@ from reports.calibration import fixed_family, learning_its_spread
 COUNTS = np.array([[5, 1, 0], [4, 1, 1], [1, 4, 1], [0, 3, 3], [1, 1, 5], [2, 2, 2]], dtype=float)
 FIRST_SHARES = np.array([0.08, 0.15, 0.4, 0.55, 0.8, 0.9])
 PSEUDO, SHAPE, RATE = np.array([1.0, 0.7, 1.5]), 2.0, 0.4
-TREE, SPLITS = (0, (1, 2)), bd.TreePrior([3, 5, 2, 4], 0.4, 0.8)
+TREE, SPLITS = (0, (1, 2)), bd.TreePrior([3, 5, 2, 4], 0.4, 0.8, precision_dof=8)
 MODELS = {
     "multinomial": (bd.Dirichlet(PSEUDO), COUNTS),
     "dirichlet": (bd.GammaPrior(SHAPE, RATE), np.column_stack([FIRST_SHARES, 1 - FIRST_SHARES])),
@@ -39,7 +39,7 @@ def tree_evidences(name):
     tilt, level = (each.ravel() for each in np.meshgrid(np.sinh(u), np.sinh(u)))
     spreads = 0.4 * np.exp(0.5 * stats.norm.ppf((np.arange(24) + 0.5) / 24))
     masses = stats.t.pdf(tilt, 5, scale=np.sqrt(2) * spreads[:, None]) * stats.t.pdf(
-        level, 5, scale=0.8
+        level, 8, scale=0.8
     )
     masses *= np.hypot(1, tilt) * np.hypot(1, level)
     evidences = 0
