@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import pymc as pm
+from scipy.special import gammaln, logsumexp
 
 import bayesdir as bd
 from bayesdir.results.relabel import permute, relabelling
@@ -18,7 +19,7 @@ from benchmarks.tables import markdown
 from benchmarks.timing import duration, in_child, measure
 from benchmarks.workloads import mix
 
-SEED, STICKS = 100, 20
+SEED, STICKS, PROBES = 100, 20, 30
 _FIRST_CALL = "import bayesdir as bd; bd.Mixture(2).fit_mcmc(bd.datasets.load('arctic_lake'))"
 
 
@@ -43,11 +44,18 @@ def plain_pymc(x, k, sticks, **settings):
         )  # fmt: skip
 
 
-def plain_diagnostics(idata, sticks):
-    """Diagnose the concentration, or the weights and alphas after our own relabelling."""
+def predictive_diagnostics(weights, alpha, x):
+    """Diagnose each draw's log predictive density at some rows, which no relabelling changes."""
+    rows = np.asarray(x)[:PROBES]
+    normalizer = gammaln(alpha.sum(axis=-1)) - gammaln(alpha).sum(axis=-1)
+    logs = (alpha - 1) @ np.log(rows).T + normalizer[..., None]
+    densities = logsumexp(logs, axis=2, b=np.maximum(weights, 0)[..., None])
+    return diagnose(densities, list(map(str, range(PROBES))))
+
+
+def plain_diagnostics(idata):
+    """Diagnose the weights and alphas after our own relabelling."""
     posterior = idata["posterior"]
-    if sticks:
-        return diagnose(posterior["concentration"].values[..., None], ["concentration"])
     weights, alpha = posterior["weights"].values, posterior["alpha"].values
     mixtures = np.log(np.concatenate([weights[..., None], alpha], axis=-1))
     order = relabelling(mixtures, idata["sample_stats"]["logp"].values)
@@ -67,14 +75,17 @@ def race(shape, sticks, target):
     theirs = measure(partial(plain_pymc, x, k, sticks))
     ours = measure(partial(model.fit_mcmc, x, SEED))
     cells, rates = [], []
-    for cost, table in [
-        (theirs, plain_diagnostics(theirs.result, sticks)),
-        (ours, ours.result.diagnostics),
-    ]:
+    if sticks:
+        sides = (theirs.result["posterior"], ours.result.idata["posterior"])
+        tables = [predictive_diagnostics(s["weights"].values, s["alpha"].values, x) for s in sides]
+    else:
+        tables = [plain_diagnostics(theirs.result), ours.result.diagnostics]
+    for cost, table in zip((theirs, ours), tables, strict=True):
         r_hat, ess = worst(table)
         cells.append(f"ESS {ess:.0f} in {duration(cost.cpu)}, R-hat {r_hat:.3f}")
         rates.append(ess / cost.cpu)
     name = f"DP, {sticks} sticks, " * bool(sticks) + "mix({:,}, {}, {})".format(*shape)
+    name += f", density at {PROBES} rows" * bool(sticks)
     return [name, *cells, f"{rates[1] / rates[0]:.0f}", target]
 
 
@@ -82,13 +93,6 @@ def twins_finite():
     post = bd.Mixture(4).fit_mcmc(bd.datasets.load("twins"), SEED)
     judged = post.diagnostics.filter(regex=r"^(weights|precision)\[", axis=0)
     return "R-hat {:.3f}, ESS {:.0f} on weights and precisions".format(*worst(judged))
-
-
-def twins_process():
-    post = bd.DPMixture().fit_mcmc(bd.datasets.load("twins"), SEED)
-    means = ", ".join(f"{mean:.1f}" for mean in post.statistics["n_clusters"].mean(axis=1))
-    r_hat, ess = worst(post.diagnostics.loc[["n_clusters"]])
-    return f"mean cluster counts {means}; R-hat {r_hat:.3f}, ESS {ess:.0f}"
 
 
 def large():
@@ -117,10 +121,9 @@ def cold_start():
 
 def main():
     warnings.simplefilter("ignore")
-    bd.DPMixture().fit_mcmc(bd.datasets.load("twins")[:20], draws=10, tune=40, cores=1)
+    bd.Mixture(2).fit_mcmc(bd.datasets.load("twins")[:20], draws=10, tune=40, cores=1)
     budgets = [
         budget("Twins, k = 4", twins_finite, "1.01 and 400 in 60 s"),
-        budget("Twins, DP", twins_process, "agreement in 180 s"),
         budget("mix(100,000, 8, 5) with LOO", large, "ESS 400 in 30 s and 1 GB"),
     ]
     races = [

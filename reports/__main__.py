@@ -6,7 +6,7 @@ from pathlib import Path
 
 REPORTS = (
     "published", "twins", "criteria", "em_against_mcmc", "moments", "against_nuts", "calibration",
-    "modes", "families", "applications",
+    "modes", "process", "families", "applications",
 )  # fmt: skip
 
 if __name__ == "__main__":
@@ -15,10 +15,13 @@ if __name__ == "__main__":
     parser.add_argument(
         "--skin-pixels", type=Path, help="the UCI table; else skin.md is left alone"
     )
+    parser.add_argument("--dietswap", type=Path, help="a table of counts for the process report")
     options = parser.parse_args()
     if unknown := set(options.names) - set(REPORTS):
         parser.error(f"there is no report {unknown.pop()}")
     for name in options.names or REPORTS:
         print(f"Rebuilding {name}.md", flush=True)
-        arguments = [options.skin_pixels] if name == "applications" else []
+        arguments = {"applications": [options.skin_pixels], "process": [options.dietswap]}.get(
+            name, []
+        )
         import_module(f"reports.{name}").main(*arguments)

@@ -26,7 +26,7 @@ def priors(counts):
 def study(counts, prior):
     selection = bd.select_k(counts, KS, prior=prior, estimate="map", folds=FOLDS)
     four = bd.Mixture(4, prior=prior).fit_mcmc(counts, **RUN)
-    return selection, four, bd.DPMixture(40, prior=prior).fit_mcmc(counts, **RUN)
+    return selection, four
 
 
 def figure(results):
@@ -42,17 +42,11 @@ def figure(results):
     fig.savefig(FOLDER / "figures" / "twins.png", dpi=90)
 
 
-def finite_row(name, selection, four, _process):
+def finite_row(name, selection, four):
     table, choices = selection.table, selection.choices
     best = [f"{choices[each]} ({table[each].min():.0f})" for each in ("laplace", "cv")]
     loo = f"{four.loo.elpd:.0f} ({four.loo.unreliable_rows})"
     return [name, *best, ", ".join(f"{weight:.2f}" for weight in four.weights), loo]
-
-
-def process_row(name, _selection, _four, process):
-    means = ", ".join(f"{mean:.1f}" for mean in process.statistics["n_clusters"].mean(axis=1))
-    r_hat = process.diagnostics.loc[["n_clusters", "log_likelihood"], "r_hat"].max()
-    return [name, means, f"{r_hat:.2f}", "yes" if process.converged else "no"]
 
 
 def main():
@@ -64,10 +58,6 @@ def main():
         ["Prior", "k by Laplace", f"k by {FOLDS}-fold", "Weights at k = 4", "PSIS-LOO at k = 4"],
         [finite_row(name, *result) for name, result in results.items()],
     )
-    process = markdown(
-        ["Base measure", "Mean cluster count of each chain", "R-hat", "Converged"],
-        [process_row(name, *result) for name, result in results.items()],
-    )
     page = f"""\
 # Twins under four priors
 
@@ -77,20 +67,12 @@ is therefore set by the prior. Rebuild with `python -m reports twins`.
 
 ![Two criteria against k under each prior](figures/twins.png)
 
-## Finite mixtures
-
 The search covers k = {KS[0]} to {KS[-1]}, and the best score is in brackets (lower is better).
 The last two columns come from four chains of {RUN["draws"]} draws. A higher PSIS-LOO is better; in
 brackets are the rows with Pareto k above 0.7, for which it is optimistic.
 
 {finite}
 
-## The Dirichlet process
-
-{process}
-
-Where the chains disagree, none of their counts is the posterior's. With 130 parts, a cluster
-forms or dissolves only through states that are very improbable, so each chain keeps nearly the
-clusters that it finds first. On such a table, compare finite mixtures, and report the prior.
+The Dirichlet process has [a report of its own](process.md).
 """
     (FOLDER / "twins.md").write_text(page, encoding="utf-8")

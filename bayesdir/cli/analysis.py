@@ -18,7 +18,7 @@ from bayesdir.tables import Table, limits
 def analyse(table: Table, args: argparse.Namespace) -> Iterator[Analysis]:
     """Take the steps that the options ask for, and yield all that is known after each."""
     if args.method != "em":
-        limits.check_draws(args.draws, args.chains)
+        limits.check_draws(args.draws or 1, args.chains)
     model, selection = _model(table, args)
     found = Analysis(selection=selection)
 

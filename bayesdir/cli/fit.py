@@ -78,7 +78,7 @@ def register(subparsers: Subparsers) -> None:
         "--weights", metavar="COLUMN", help="how many times each row counts; needs --method em"
     )
     for option, least, default, meaning in (
-        ("--draws", 25, 1000, "draws in each chain (default: 1000)"),
+        ("--draws", 25, None, "draws in each chain (default: go on until they converge)"),
         ("--chains", 1, 4, "chains (default: 4)"),
         ("--cores", 1, None, "processes for the chains; the result does not depend on it"),
     ):

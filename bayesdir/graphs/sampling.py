@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from multiprocessing import current_process, parent_process
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pymc as pm
@@ -21,8 +21,8 @@ from bayesdir.graphs.components import HIDDEN
 from bayesdir.graphs.mixture import MixtureGraph, mixture_model
 from bayesdir.graphs.step import MixtureStep
 from bayesdir.mcmc.chain import Chain
-from bayesdir.mcmc.draws import Draws, FreeVariables, Sampling, drawn_statistics
-from bayesdir.mcmc.state import Weights
+from bayesdir.mcmc.draws import DRAWS, Draws, FreeVariables, Sampling, drawn_statistics
+from bayesdir.mcmc.state import State, Weights
 from bayesdir.mcmc.tuning import TUNE
 from bayesdir.progress import Progress
 from bayesdir.seeds import generator
@@ -30,6 +30,8 @@ from bayesdir.special.blocks import available_cores
 from bayesdir.tables import Table
 
 _NUTS_TUNE = 600
+# Sampling goes on for no more than so many times its first length, and seconds for each chain.
+MOST_GROWTH, BUDGET_SECONDS = 16, 90.0
 
 
 class _NoTrace(NDArray):
@@ -53,6 +55,7 @@ class _TidyStep(MixtureStep):
     """Ends with the process that asked for the draws, however that ends."""
 
     owner: int
+    stats_dtypes_shapes: ClassVar = MixtureStep.stats_dtypes_shapes | {"seconds": (np.float64, [])}
 
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         if os.getpid() != self.owner:
@@ -63,7 +66,8 @@ class _TidyStep(MixtureStep):
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         try:
-            return super().step(point)
+            point, (statistics,) = super().step(point)
+            return point, [statistics | {"seconds": self._chain.kernel.seconds(self.target)}]
         except SystemError as error:  # how numba reports a Ctrl-C as a kernel returns
             raise error.__cause__ or error from None
 
@@ -73,22 +77,79 @@ def _exit_with(parent: Any) -> None:
     os._exit(1)
 
 
-def sample_mixture(
-    family: Family, weights: Weights, table: Table, run: Sampling, progress: Progress
-) -> Draws:
-    """Sample the mixture's PyMC model, and return the draws in the moves' coordinates."""
-    model = mixture_model(family, weights, table, keep_sparse=True)
-    graph = MixtureGraph.of(model)
-    assert graph is not None
-    search_seed, chain_seed = generator(run.seed).spawn(2)
-    # Chains have a core each, and one thread also makes the draws the same on any machine size.
-    with threadpool_limits(1, "blas"):
-        step = _TidyStep(model=model, seed=search_seed, tune=run.tune or TUNE)
-        step.owner = os.getpid()
-        sample = _with_nuts if run.sampler == "nuts" else _with_step
-        values, statistics = sample(model, graph, step, run, chain_seed, progress)
-    mixtures, statistics["concentration"] = graph.from_point(values)
-    return Draws(mixtures, statistics, _free_variables(model, values))
+class MixtureSampler:
+    """Samples a mixture's PyMC model. `draws` are in the moves' coordinates."""
+
+    def __init__(
+        self, family: Family, weights: Weights, table: Table, run: Sampling, progress: Progress
+    ) -> None:
+        self._model = mixture_model(family, weights, table, keep_sparse=True)
+        self._graph: Any = MixtureGraph.of(self._model)
+        self._run, self._progress = run, progress
+        search_seed, self._rng = generator(run.seed).spawn(2)
+        with threadpool_limits(1, "blas"):
+            self._step = _TidyStep(model=self._model, seed=search_seed, tune=run.tune or TUNE)
+        self._step.owner = os.getpid()
+        self._spent = 0.0
+        self.draws = self._packed(*self._sample(run, self._rng))
+
+    def _sample(self, run: Sampling, rng: np.random.Generator) -> tuple[Point, dict[str, Any]]:
+        self._step.thin, sample = run.thin, _with_nuts if run.sampler == "nuts" else _with_step
+        # Chains have a core each, and one thread also makes the draws the same on any machine size.
+        with threadpool_limits(1, "blas"):
+            values, statistics = sample(
+                self._model, self._graph, self._step, run, rng, self._progress
+            )
+        self._seconds = np.mean(statistics.pop("seconds", np.inf))
+        self._spent += self._seconds * ((run.tune or TUNE) + run.draws * run.thin)
+        return values, statistics
+
+    def _packed(self, values: Point, statistics: dict[str, Any]) -> Draws:
+        self._values, run = values, self._run
+        mixtures, statistics["concentration"] = self._graph.from_point(values)
+        transitions = run.draws * run.thin if run.goes_on else None
+        return Draws(mixtures, statistics, _free_variables(self._model, values), transitions)
+
+    @property
+    def room(self) -> int:
+        """How many times their present length the budget lets the chains reach."""
+        run, growth, spent = self._run, 1, self._spent
+        while growth * (length := run.draws * run.thin) < MOST_GROWTH * DRAWS:
+            spent += self._seconds * ((run.tune or TUNE) + growth * length)
+            if spent > BUDGET_SECONDS:
+                break
+            growth *= 2
+        return growth
+
+    def go_on(self) -> bool:
+        """Double the chains' length, and keep half as many of the draws. False after Ctrl-C.
+
+        The chains tune again from where they stopped, since their kernels end with their processes.
+        """
+        (mixtures, statistics, free, _), run = self.draws, self._run
+        spreads = free["spread"][1][:, -1] if "spread" in free else [None] * run.chains
+        states = tuple(
+            State(last[:, 0].copy(), last[:, 1:].copy(), c, spread=spread)
+            for last, c, spread in zip(
+                mixtures[:, -1], statistics["concentration"][:, -1], spreads, strict=True
+            )
+        )
+        self._step.starts = self._step.starts._replace(states=states)
+        more = replace(run, draws=run.draws // 2, thin=2 * run.thin)
+        try:
+            later = self._sample(more, self._rng.spawn(1)[0])
+        except KeyboardInterrupt:
+            return False
+        if later[1]["n_clusters"].shape != (more.chains, more.draws):
+            return False
+        joined = [
+            {name: np.concatenate([old[name][:, 1::2], new[name]], axis=1) for name in new}
+            for old, new in zip((self._values, statistics), later, strict=True)
+        ]
+        del mixtures, self.draws
+        self._run = replace(run, thin=more.thin)
+        self.draws = self._packed(*joined)
+        return True
 
 
 def _cores(run: Sampling, worthwhile: bool) -> int:

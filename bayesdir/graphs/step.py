@@ -29,6 +29,7 @@ class MixtureStep(BlockedStep):
     name = "mixture"
     default_tune_steps = TUNE
     processes = 1  # that run chains at once; each keeps to its share of the cores
+    thin = 1  # transitions for each draw after tuning
     stats_dtypes_shapes: ClassVar[dict[str, tuple[type, list]]] = {
         "table_log_likelihood": (np.float64, []),
         "n_clusters": (np.int64, []),  # 0 where the labels are summed out
@@ -68,7 +69,8 @@ class MixtureStep(BlockedStep):
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         """Return the chain's next draw."""
-        state = self._chain.advance()
+        for _ in range(1 if self._chain.draws < self._chain.tuner.tune else self.thin):
+            state = self._chain.advance()
         values = self._to_point(
             state.log_weights, state.theta.copy(), state.concentration, state.spread
         )

@@ -78,6 +78,11 @@ class Collapsed:
             and cells <= _MOST_CELLS
         )
 
+    @property
+    def seconds(self) -> float:
+        """About how long a move takes: a part for each row, and one for each cell of the table."""
+        return 1e-3 + 1e-5 * len(self.table.order) + 1.2e-8 * self.table.logs.size
+
     def _amounts(self, likelihood: Any) -> tuple[Floats, Floats]:
         amounts = likelihood.family.by_branch(likelihood.rows)
         paired, others = (amounts.compress(own, axis=1) for own in (self._paired, ~self._paired))

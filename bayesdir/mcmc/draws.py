@@ -27,6 +27,8 @@ class Sampling:
     cores: int | None = None
     sampler: str = "auto"
     tune: int | None = None
+    goes_on: bool = False  # until the diagnostics pass, or the budget is spent
+    thin: int = 1  # transitions for each draw
 
     def __post_init__(self) -> None:
         limits.check_draws(self.draws, self.chains)
@@ -37,6 +39,7 @@ class Sampling:
                 raise DataError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
+DRAWS = Sampling.draws
 REFIT = Sampling(draws=200, tune=100, chains=1, cores=1)  # enough to score some held-out rows
 
 
@@ -46,6 +49,7 @@ class Draws(NamedTuple):
     mixtures: Floats
     statistics: dict[str, Any]
     free: FreeVariables
+    transitions: int | None = None  # of each chain after tuning, if the sampler chose how many
 
 
 def statistics_of(state: State) -> dict[str, Any]:

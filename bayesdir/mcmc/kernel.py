@@ -17,6 +17,8 @@ from bayesdir.mcmc.singletons import Singletons
 from bayesdir.mcmc.split_merge import split_merge
 from bayesdir.mcmc.state import State, Target
 
+SWEEP_SECONDS = 8e-4  # Python's overhead
+
 
 class Kernel(NamedTuple):
     """A blend of moves. Any blend is exact, so a poor one costs only time."""
@@ -32,6 +34,14 @@ class Kernel(NamedTuple):
     singletons: Singletons | None = None
     exchange: IndependenceSampler | None = None  # of groups between components, tried twice
     collapsed: Collapsed | None = None  # in the place of the Gibbs sweep's own moves
+
+    def seconds(self, target: Target) -> float:
+        """Return about how long a transition takes, by the cost model."""
+        moved = min((len(self.modes[0].centre) + 2) / target.weights.k, 1) if self.modes else 0
+        sweeps = self.gibbs + self.hamiltonian * moved
+        passes = 2 * self.gibbs + 12 * self.hamiltonian * moved + self.tries
+        own = self.collapsed.seconds if self.collapsed else 0.0
+        return self.repeats * (own + SWEEP_SECONDS * sweeps + target.pass_seconds * passes)
 
 
 def transition(

@@ -54,7 +54,9 @@ def _power(z: float) -> float:
 @inlined
 def _log_peak(scale: float, dof: float) -> float:
     """Return the log density at the middle of Student's law, which `_log_student` leaves out."""
-    return math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - math.log(math.pi * dof * scale**2) / 2
+    return (
+        math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - math.log(math.pi * dof * scale**2) / 2
+    )
 
 
 @inlined
@@ -83,7 +85,9 @@ def weigh(splits: Splits, scale: float, points: Floats, logs: Floats) -> None:
             left[g], right[g] = a if inside else 1.0, b if inside else 1.0
             own[g] = own[g] + constant if inside else -math.inf
         for g in range(len(own)):
-            own[g] += _log_student(tilts[g], scale, dof) + _log_student(levels[g], level_scale, level_dof)
+            own[g] += _log_student(tilts[g], scale, dof) + _log_student(
+                levels[g], level_scale, level_dof
+            )
         for g in range(len(own)):
             normalizer[g] = _log_beta(left[g], right[g])
 

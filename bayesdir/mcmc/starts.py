@@ -25,6 +25,7 @@ class Starts(NamedTuple):
     groups: Any = None  # a proposal, if separate groups can be shared out in several ways
     quick: bool = False  # whether a draw will cost less than sending it from another process
     clusters: tuple[int, ...] = ()  # in the chains' random partitions, where EM is not run
+    states: tuple[State, ...] = ()  # where the chains stopped, if they are to go on
 
     @classmethod
     def at(cls, target: Target, runs: list[Run], most: int, rng: np.random.Generator) -> "Starts":
@@ -43,6 +44,8 @@ class Starts(NamedTuple):
 
     def first_state(self, target: Target, chain: int, rng: np.random.Generator) -> State:
         """Start every fourth chain from a random partition, and the rest around the optima."""
+        if self.states:
+            return draw_labels(target, self.states[chain], rng)
         if self.clusters:
             clusters = self.clusters[chain % len(self.clusters)]
             return random_state(target, min(clusters, target.weights.k), rng)

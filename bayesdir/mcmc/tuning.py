@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesdir.arrays import Floats
 from bayesdir.families.base import Values
-from bayesdir.mcmc.kernel import Kernel
+from bayesdir.mcmc.kernel import SWEEP_SECONDS, Kernel
 from bayesdir.mcmc.labels import labelled
 from bayesdir.mcmc.starts import Starts
 from bayesdir.mcmc.state import State, Target
@@ -84,7 +84,7 @@ class Tuner(ABC):
         moved = min((len(kernel.modes[0].centre) + 2) / k, 1) if kernel.modes else 1
         moved *= not self.target.family.only_gibbs(k)
         # A sweep is Python's overhead, two passes, and a trajectory over the moved components.
-        seconds = 8e-4 + self.target.pass_seconds * (2 + 12 * moved)
+        seconds = SWEEP_SECONDS + self.target.pass_seconds * (2 + 12 * moved)
         affordable = min(_SECONDS_PER_DRAW / seconds, _MOST_REPEATS)
         # A short window misses rare, slow excursions, so cheap sweeps are always repeated.
         fewest = affordable / 4 if k > 1 else 1

@@ -13,7 +13,7 @@ from bayesdir.em.distributed import is_dask
 from bayesdir.errors import DataError
 from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.redundancy import without_constants
-from bayesdir.mcmc.draws import Draws, Sampling
+from bayesdir.mcmc.draws import DRAWS, Draws, Sampling
 from bayesdir.mcmc.state import Target, Weights
 from bayesdir.models.foreign_draws import TOTAL, draws_of
 from bayesdir.progress import Progress, progress_bar
@@ -134,7 +134,7 @@ class MixtureModel(ABC):
         self,
         data: Any,
         seed: Seed = 0,
-        draws: int = 1000,
+        draws: int | None = None,
         chains: int = 4,
         cores: int | None = None,
         sampler: str = "auto",
@@ -146,12 +146,19 @@ class MixtureModel(ABC):
         `sampler` is "auto" for bayesdir's own moves inside `pm.sample`, or "nuts" for nutpie.
         Chains start widely around the EM optima, and every fourth from a random partition. A seed
         gives the same draws on any number of `cores`, and Ctrl-C keeps the draws so far.
+
+        A number of `draws` gives each chain exactly that many. By default it gets 1000, and the
+        chains double in length, thinned to as many draws, until the diagnostics pass: to at most
+        16 times the length, and about 90 seconds a chain.
         """
-        began, run = time.perf_counter(), Sampling(seed, draws, chains, cores, sampler, tune)
+        began, goes_on = time.perf_counter(), draws is None and sampler == "auto"
+        run = Sampling(
+            seed, DRAWS if draws is None else draws, chains, cores, sampler, tune, goes_on
+        )
         table = self._unweighted(data)
         with progress_bar("Sampling") as progress:
             posterior = self.sample_on(self.bind(table), table, run, progress)
-        return replace(posterior, seconds=time.perf_counter() - began).announced()
+        return posterior.timed(began).announced()
 
     def sample_on(
         self, family: Family, table: Table, run: Sampling, progress: Progress = lambda _: None
@@ -162,15 +169,22 @@ class MixtureModel(ABC):
         limits.check_draws(
             run.draws + (run.tune or 0), run.chains, 3 * weights.k * (1 + family.size)
         )
-        from bayesdir.graphs.sampling import sample_mixture
+        from bayesdir.graphs.sampling import MixtureSampler
 
-        return self.posterior(
-            sample_mixture(family, weights, table, run, progress),
-            sampler="nutpie" if run.sampler == "nuts" else "bayesdir's moves",
-            draws_asked=run.draws * run.chains,
-            seconds=time.perf_counter() - began,
-            **self.fields(family, weights, table, run.seed),
-        )
+        sampler = MixtureSampler(family, weights, table, run, progress)
+        fields = self.fields(family, weights, table, run.seed) | {"seconds": math.nan}
+        fields["sampler"] = "nutpie" if run.sampler == "nuts" else "bayesdir's moves"
+        asked = run.draws * run.chains
+        while True:
+            draws = sampler.draws
+            posterior = self.posterior(
+                draws, draws_asked=asked, transitions=draws.transitions, **fields
+            )
+            if not (run.goes_on and posterior.could_settle(sampler.room)) or posterior.interrupted:
+                return posterior.timed(began)
+            del draws, posterior  # or they would be held beside the next ones
+            if not sampler.go_on():  # Ctrl-C: the draws that it was making count as asked for
+                asked += asked // 2
 
     def fields(self, family: Family, weights: Weights, table: Table, seed: Seed) -> dict[str, Any]:
         """Return what every fit of this model holds, but for its time."""

@@ -18,6 +18,7 @@ from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.alpha_priors import positive
 from bayesdir.families.redundancy import without_copies
 from bayesdir.mcmc.draws import Draws, Sampling
+from bayesdir.mcmc.tuning import TUNE
 from bayesdir.models.base import MixtureModel
 from bayesdir.processes.restaurant import concentration_for_tables
 from bayesdir.processes.stick_breaking import sticks_needed
@@ -31,6 +32,7 @@ from bayesdir.weights.sticks import StickWeights
 
 TRUNCATION_ERROR = 0.01  # the prior chance that any row reaches the last stick
 _ROWS_TO_GUESS = 1000
+_MOST_VALUES = 15_000_000  # 120 MB, of which a fit holds three copies
 
 
 class DPMixture(MixtureModel):
@@ -188,11 +190,19 @@ class DPMixture(MixtureModel):
         fixed, family = copy.copy(self), self.refined(family, table)
         fixed.truncation = self.weight_prior(family, table).k
         while True:
-            posterior: Any = MixtureModel.sample_on(fixed, family, table, run, progress)
+            own = _thinned(run, fixed.truncation * (1 + family.size)) if run.goes_on else run
+            posterior: Any = MixtureModel.sample_on(fixed, family, table, own, progress)
             may_grow = self.truncation is None and fixed.truncation < limits.MAX_K
             if posterior.interrupted or not (posterior.truncation_binds and may_grow):
                 return posterior
             fixed.truncation = min(2 * fixed.truncation, limits.MAX_K)
+
+
+def _thinned(run: Sampling, values: int) -> Sampling:
+    """Keep fewer of the draws where each has many `values`, nearly all of them on empty sticks."""
+    if run.chains * run.draws * values <= _MOST_VALUES:
+        return run
+    return replace(run, draws=run.draws // 4, thin=4, tune=run.tune or TUNE // 2)
 
 
 def _if_given(value: float | None, name: str) -> float | None:

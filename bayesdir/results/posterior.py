@@ -1,5 +1,7 @@
 """A mixture fitted by MCMC."""
 
+import copy
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -48,6 +50,7 @@ class Posterior(MixtureFit):
     sampler: str
     draws_asked: int  # over all chains; more than there are if sampling was interrupted
     switched: bool = True  # whether the sampler's labels changed between draws
+    transitions: int | None = None  # of each chain after tuning, if the sampler chose how many
 
     @property
     def extended(self) -> bool:
@@ -313,12 +316,28 @@ class Posterior(MixtureFit):
 
     @property
     def how(self) -> str:
-        return "MCMC, {} chains of {} draws".format(*self.draws.shape) + f" ({self.sampler})"
+        chains, draws = self.draws.shape[:2]
+        longer = (self.transitions or 0) > draws and not self.interrupted
+        thinned = f", thinned from {self.transitions}" * longer
+        return f"MCMC, {chains} chains of {draws} draws{thinned} ({self.sampler})"
+
+    def could_settle(self, growth: int) -> bool:
+        """Say whether the diagnostics fail, and might pass with chains `growth` times as long."""
+        several = growth > 1 and len(self.draws) > 1 and not self.interrupted
+        return several and diagnostics.could_settle(self.diagnostics, growth)
+
+    def timed(self, began: float) -> Self:
+        """Return the fit with the seconds since `began`. Unlike `replace`, this keeps its caches."""
+        fit = copy.copy(self)
+        vars(fit)["seconds"] = time.perf_counter() - began
+        return fit
 
     def failures(self) -> list[str]:
         diverged = int(np.sum(self.statistics.get("diverging", 0)))
         remedy = "Try the default sampler, or a smaller k."
-        return diagnostics.failures(self.diagnostics, len(self.draws), diverged, remedy)
+        return diagnostics.failures(
+            self.diagnostics, len(self.draws), diverged, remedy, self.transitions
+        )
 
     @property
     def interrupted(self) -> bool:
@@ -368,6 +387,8 @@ class Posterior(MixtureFit):
         if self.extended:
             return "from_idata", {}
         options = {"seed": self.seed, "draws": self.draws.shape[1], "chains": len(self.draws)}
+        if self.transitions and not self.interrupted:
+            del options["draws"]
         return "fit_mcmc", options | ({"sampler": "nuts"} if self.sampler == "nutpie" else {})
 
     def to_tree(self) -> tuple[Any, dict[str, Any]]:
@@ -379,6 +400,7 @@ class Posterior(MixtureFit):
             "sampler": self.sampler,
             "draws_asked": self.draws_asked,
             "switched": self.switched,
+            "transitions": self.transitions,
             "statistics": list(self.statistics),
             "free": [(name, list(axes.items())) for name, (axes, _) in self.free.items()],
         }
@@ -393,5 +415,5 @@ class Posterior(MixtureFit):
             statistics={name: tree["sample_stats"][name].values for name in record["statistics"]},
             free={name: (dict(axes), drawn[name].values) for name, axes in record["free"]},
             sampler=record["sampler"], draws_asked=record["draws_asked"], family=family,
-            switched=record.get("switched", True), **common,
+            switched=record.get("switched", True), transitions=record.get("transitions"), **common,
         )  # fmt: skip

@@ -174,7 +174,13 @@ class DPPosterior(Posterior):
             f"The truncation is too low: the last of {self.truncation} sticks holds rows in "
             f"{share:.0%} of the draws. Raise it, or leave it as None."
         )
-        return super().failures() + [binding] * self.truncation_binds
+        unsettled = super().failures()
+        if unsettled and self.family.name == "dirichlet_multinomial":
+            unsettled.append(
+                "With many parts, Dirichlet-multinomial clusters seldom form or dissolve. Use "
+                "family='dirichlet_tree_multinomial' (--family), whose components integrate out."
+            )
+        return unsettled + [binding] * self.truncation_binds
 
     def plot_kinds(self) -> list[str]:
         return [*super().plot_kinds(), "sticks", "clusters", "coclustering"]

@@ -11,6 +11,7 @@ from bayesdir.tables.wording import counted
 from bayesdir.workflow.findings import Grid
 
 R_HAT_LIMIT, ESS_LIMIT = 1.01, 400  # as in Vehtari et al. (2021)
+_HOPEFUL = 0.3  # chains that disagree a little get an ESS that is several times too low
 _TAILS = (0.05, 0.11)  # theirs, and that of ArviZ's summary
 
 
@@ -62,13 +63,23 @@ def check_probability(probability: float) -> None:
         raise DataError(f"probability must be between 0 and 1, not {probability}.")
 
 
-def failures(table: pd.DataFrame, chains: int, diverged: int = 0, remedy: str = "") -> list[str]:
-    """The rule for all chains. The table is from `diagnose`, with a `label_free` column."""
+def failures(
+    table: pd.DataFrame, chains: int, diverged: int = 0, remedy: str = "", ran: int | None = None
+) -> list[str]:
+    """The rule for all chains. The table is from `diagnose`, with a `label_free` column.
+
+    `ran` is the length of the chains, if it was not the user's choice.
+    """
     divergences = [f"{diverged} NUTS trajectories diverged. {remedy}"] if diverged else []
-    return _unsettled(table, chains) + divergences
+    return (
+        _unsettled(
+            table, chains, f"more draws than the {ran} that each chain ran" if ran else "more draws"
+        )
+        + divergences
+    )
 
 
-def _unsettled(table: pd.DataFrame, chains: int) -> list[str]:
+def _unsettled(table: pd.DataFrame, chains: int, more: str) -> list[str]:
     poor = table[table["status"] == "poor"]
     if (table["status"].get(["log_likelihood"], table["status"]) == "constant").all():
         return ["The chains never moved, so the draws say nothing. Try sampler='nuts'."]
@@ -83,7 +94,7 @@ def _unsettled(table: pd.DataFrame, chains: int) -> list[str]:
         return [
             f"The chains disagree on {free['r_hat'].idxmax()} (R-hat {free['r_hat'].max():.2f}), "
             "which no relabelling changes: they are far too short or in different modes, and "
-            f"pooled summaries mislead. Try {simpler}, or many more draws."
+            f"pooled summaries mislead. Try {simpler}, or many {more}."
         ]
     misses = []
     if (r_hat := poor["r_hat"].max()) > R_HAT_LIMIT:
@@ -97,7 +108,13 @@ def _unsettled(table: pd.DataFrame, chains: int) -> list[str]:
             f"{facts} Label-free quantities agree, so some components are not distinct. Try a "
             "smaller k."
         ]
-    return [f"{facts} Ask for more draws."]
+    return [f"{facts} Ask for {more}."]
+
+
+def could_settle(table: pd.DataFrame, growth: int) -> bool:
+    """Say whether some quantity is poor, and chains `growth` times as long might mend them all."""
+    poor = table[table["status"] == "poor"]
+    return len(poor) > 0 and growth * smallest_ess(poor) > _HOPEFUL * ESS_LIMIT
 
 
 def smallest_ess(table: pd.DataFrame) -> float:
