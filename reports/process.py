@@ -57,8 +57,8 @@ def section(name, counts):
 
 {table}
 
-Two seeds' co-clustering probabilities differ by {min(gaps):.3f} to {max(gaps):.3f} on average over the
-pairs of rows. The probabilities themselves average {np.mean(together, axis=0)[pairs].mean():.3f}.
+Two seeds' co-clustering probabilities differ by {min(gaps):.3f} to {max(gaps):.3f} on average
+over the pairs of rows. The probabilities themselves average {np.mean(together, axis=0)[pairs].mean():.3f}.
 """
 
 

@@ -69,8 +69,7 @@ class MixtureStep(BlockedStep):
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         """Return the chain's next draw."""
-        for _ in range(1 if self._chain.draws < self._chain.tuner.tune else self.thin):
-            state = self._chain.advance()
+        state = self._chain.advance(self.thin)
         values = self._to_point(
             state.log_weights, state.theta.copy(), state.concentration, state.spread
         )

@@ -17,9 +17,12 @@ class Chain:
         self.state, self.kernel = starts.first_state(target, index, rng), Kernel(splits=1.0)
         self.tuner = target.weights.tuner(target, starts, tune, rng)
 
-    def advance(self) -> State:
-        """Take one draw."""
-        self.state, acceptances = transition(self.target, self.kernel, self.state, self.rng)
+    def advance(self, thin: int = 1) -> State:
+        """Take one draw, which after tuning is `thin` transitions."""
+        kernel = self.kernel
+        if thin > 1 and self.draws >= self.tuner.tune:
+            kernel = kernel._replace(repeats=thin * kernel.repeats)
+        self.state, acceptances = transition(self.target, kernel, self.state, self.rng)
         if self.draws < self.tuner.tune:
             adapted = self.tuner.adapt(self.draws, self.kernel, self.state, acceptances)
             self.kernel, self.state = adapted

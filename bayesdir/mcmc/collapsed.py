@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.mcmc import lattice
-from bayesdir.mcmc.lattice import POINTS, Splits
+from bayesdir.mcmc.lattice import Splits
 from bayesdir.mcmc.partition_moves import (
     OWN,
     REDIVIDE,
@@ -27,9 +27,12 @@ from bayesdir.special.jit import kernel
 
 _MOST_CELLS = 12_000_000  # in the table, which then takes 100 MB
 _MOST_ROWS = 2000  # larger clusters fall between the points of a lattice
-# In each move: Gibbs sweeps, which then cost about as much as laying the lattices, and tries at a
-# split or merge, a redivision and a group's Gibbs step, which together cost as much again.
-_SWEEPS, _TRIES = 3, np.array([60, 20, 40])
+_COARSE, _FINE = 64, 128  # points of a lattice
+_TRUSTED = 0.5  # the share of moves that passes the second test, below which twice the points pay
+# With each Gibbs sweep come tries at a split or merge, a redivision and a group's Gibbs step, which
+# together cost about as much. So does laying the lattices.
+_TRIES, _SECONDS_PER_CELL = np.array([20, 7, 10]), 4e-9
+_MOST_SWEEPS, _SECONDS_PER_MOVE = 6, 0.05  # a default run then takes a minute for each chain
 _FLOOR = -30.0  # under a split's likeliest point, so that float32 holds every product
 _ROOT_TWO = math.sqrt(2)  # the scale of the log odds over that of each log share
 
@@ -37,7 +40,7 @@ _ROOT_TWO = math.sqrt(2)  # the scale of the log odds over that of each log shar
 class Collapsed:
     """The move for one table. `frame` places the lattices; any is exact, and a snug one is fast."""
 
-    def __init__(self, target: Target, frame: Floats | None = None) -> None:
+    def __init__(self, target: Target, frame: Floats | None = None, points: int = _COARSE) -> None:
         family: Any = target.family
         prior, tree, centre = family.prior, family.tree, family.split_priors.centre
         binary, level = np.diff(tree.starts) == 2, family.split_priors.level
@@ -54,14 +57,17 @@ class Collapsed:
         )  # fmt: skip
         edges = np.append(0, np.diff(tree.starts)[~binary].cumsum())
         self.wide = WideSplits(others, edges, centre[~self._paired], level[~binary])
-        shape, slots = (len(odds), POINTS), target.weights.k + 1
+        shape, slots = (len(odds), points), target.weights.k + 1
         self.clusters = Clusters(
             np.empty(len(target.rows), np.int64), np.empty(slots, np.int64),
             np.empty((slots, 5, *shape)), np.empty((2, slots, *shape)), np.empty((2, slots)),
             np.empty((slots, *shape), np.float32), np.empty((slots, edges[-1])),
         )  # fmt: skip
-        self._shifts = np.full(centres.shape, 0.5 / POINTS)
+        self._shifts = np.full(centres.shape, 0.5 / points)
         self.table = self._tabulate(_ROOT_TWO * prior.spread)
+        sweep = _SECONDS_PER_CELL * self.table.logs.size + 5e-6 * len(target.rows)
+        self.sweeps = int(np.clip(_SECONDS_PER_MOVE / sweep - 1, 1, _MOST_SWEEPS))
+        self.seconds = (1 + self.sweeps) * sweep  # by the cost model
         self.passed = np.zeros((4, 2))
 
     @staticmethod
@@ -70,18 +76,13 @@ class Collapsed:
         family: Any = target.family
         if family.spread is None or family.size > family.tree.n_branches:
             return False
-        binary = np.count_nonzero(np.diff(family.tree.starts) == 2)
-        cells = len(target.rows) * binary * POINTS
+        binary = int(np.count_nonzero(np.diff(family.tree.starts) == 2))
+        cells = len(target.rows) * binary * _FINE
         return (
             2 * binary >= family.tree.n_splits
             and 1 < len(target.rows) <= _MOST_ROWS
             and cells <= _MOST_CELLS
         )
-
-    @property
-    def seconds(self) -> float:
-        """About how long a move takes: a part for each row, and one for each cell of the table."""
-        return 1e-3 + 1e-5 * len(self.table.order) + 1.2e-8 * self.table.logs.size
 
     def _amounts(self, likelihood: Any) -> tuple[Floats, Floats]:
         amounts = likelihood.family.by_branch(likelihood.rows)
@@ -104,6 +105,12 @@ class Collapsed:
         left, right = theta[:, self._paired].reshape(len(theta), -1, 2).transpose(2, 0, 1)
         both = np.stack([left - right, np.logaddexp(left, right)], axis=1)
         return np.ascontiguousarray(both - self.splits.centres)
+
+    def refitted(self, target: Target, theta: Floats, sizes: Floats) -> "Collapsed":
+        """Return the move for clusters like these, with finer lattices if it was often misled."""
+        first, second = self.passed.sum(axis=0)
+        points = _FINE if second < _TRUSTED * first else self.table.logs.shape[2]
+        return Collapsed(target, self.frame_around(theta, sizes), points)
 
     def frame_around(self, theta: Floats, sizes: Floats) -> Floats:
         """Return the frame that suits clusters like these."""
@@ -136,9 +143,9 @@ class Collapsed:
         _open_shared(splits, self.table, clusters, self._shifts, scale)
         # In a random order the moves together are reversible, so they can be undone as one.
         count = len(labels)
-        *tries, regroupings = np.minimum(_TRIES, count // 2)
+        *tries, regroupings = self.sweeps * np.minimum(_TRIES, 1 + count // 6)
         groups = count + rng.integers(len(self.table.groups), size=regroupings)
-        steps = np.tile(np.arange(count), _SWEEPS), np.repeat([SPLIT_OR_MERGE, REDIVIDE], tries)
+        steps = np.tile(np.arange(count), self.sweeps), np.repeat([SPLIT_OR_MERGE, REDIVIDE], tries)
         moves = rng.permutation(np.concatenate([*steps, groups]))
         self.passed += run_moves(
             moves, splits, wide, self.table, clusters, state.concentration, scale, rng
@@ -221,7 +228,7 @@ def _open_shared(
     lattice.lay(splits, shifts, scale, clusters.points[-1], prior)
     for s in range(len(prior)):  # so that an empty cluster's evidence is one
         total = lattice.normalize(prior[s : s + 1], clusters.chances[-1, s : s + 1])
-        for g in range(POINTS):
+        for g in range(prior.shape[1]):
             prior[s, g] -= total
     for slot in range(len(clusters.sizes)):
         if clusters.sizes[slot]:

@@ -33,30 +33,33 @@ class Kernel(NamedTuple):
     independence: IndependenceSampler | None = None
     singletons: Singletons | None = None
     exchange: IndependenceSampler | None = None  # of groups between components, tried twice
-    collapsed: Collapsed | None = None  # in the place of the Gibbs sweep's own moves
+    collapsed: Collapsed | None = None  # which then takes the place of all those
 
     def seconds(self, target: Target) -> float:
         """Return about how long a transition takes, by the cost model."""
+        if self.collapsed:
+            return self.repeats * (self.collapsed.seconds + target.pass_seconds / 2)
         moved = min((len(self.modes[0].centre) + 2) / target.weights.k, 1) if self.modes else 0
         sweeps = self.gibbs + self.hamiltonian * moved
         passes = 2 * self.gibbs + 12 * self.hamiltonian * moved + self.tries
-        own = self.collapsed.seconds if self.collapsed else 0.0
-        return self.repeats * (own + SWEEP_SECONDS * sweeps + target.pass_seconds * passes)
+        return self.repeats * (SWEEP_SECONDS * sweeps + target.pass_seconds * passes)
 
 
 def transition(
     target: Target, kernel: Kernel, state: State, rng: np.random.Generator
 ) -> tuple[State, list[float]]:
     """Return the next draw, and each trajectory's acceptance probability (NaN if no mode fit)."""
+    if kernel.collapsed:
+        for _ in range(kernel.repeats):
+            state = collapsed_sweep(target, kernel.collapsed, state, rng)
+        return scale_weights(target, state, rng), []
     acceptances, whole = [], target
     for _ in range(kernel.repeats):
         if not whole.rows.tractable:  # every other move is then given the hidden log-ratios
             state = move_log_ratios(whole, state, rng)
             target = Target(state.allocation.likelihood, whole.weights)
         luck = rng.random()  # only luck may choose a move of the parameters, never the state
-        if kernel.collapsed:
-            state = collapsed_sweep(target, kernel.collapsed, state, rng)
-        elif luck < kernel.gibbs:
+        if luck < kernel.gibbs:
             splits = int(rng.random() < kernel.splits)
             singletons = kernel.singletons if luck < kernel.hamiltonian else None
             state = gibbs_sweep(target, state, splits, rng, singletons)

@@ -13,10 +13,10 @@ import numpy as np
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.special import simd
-from bayesdir.special.gamma import ASYMPTOTIC, rising_polynomial, stirling_series
+from bayesdir.special.gamma import ASYMPTOTIC, rising_polynomial
 from bayesdir.special.jit import inlined, kernel, vector_kernel
 
-POINTS, _GENERATOR = 128, 49  # 49/128 is near the golden section, which spreads points best
+_GOLDEN = 0.382  # a generator near this share of the points spreads them best
 _LINE = 16
 TILT, LEVEL, LEFT, RIGHT, NORMALIZER = range(5)  # what is kept of each point
 
@@ -36,19 +36,21 @@ class Splits(NamedTuple):
 
 @inlined
 def _log_beta(a: float, b: float) -> float:
-    """Return ln B(a, b) up to a constant. No two large terms of one sign are subtracted."""
+    """Return ln B(a, b) up to a constant, with an error of about 1e-16 (a + b) + 1e-12."""
     x, y, z = a + ASYMPTOTIC, b + ASYMPTOTIC, a + b + ASYMPTOTIC
-    skipped = rising_polynomial(a + b)[0] / rising_polynomial(a)[0] / rising_polynomial(b)[0]
-    series = stirling_series(x) + stirling_series(y) - stirling_series(z)
-    leading = (x - 0.5) * simd.log1p(b / x) + (y - 0.5) * simd.log1p(a / y)
-    return series - leading + simd.log(skipped * _power(z))
+    inverse = 1 / (x * y * z)  # divisions take most of the time
+    over_x, over_y, over_z = inverse * y * z, inverse * x * z, inverse * x * y
+    leading = (x - 0.5) * simd.log(x * over_z) + (y - 0.5) * simd.log(y * over_z)
+    skipped = rising_polynomial(a + b)[0] / (rising_polynomial(a)[0] * rising_polynomial(b)[0])
+    power = z**9 * math.sqrt(z)  # to ASYMPTOTIC - 1/2
+    series = _stirling(over_x) + _stirling(over_y) - _stirling(over_z)
+    return leading + series + simd.log(skipped * power)
 
 
 @inlined
-def _power(z: float) -> float:
-    """Return z ** (ASYMPTOTIC - 1/2)."""
-    cube = z * z * z
-    return cube * cube * cube * math.sqrt(z)
+def _stirling(inverse: float) -> float:
+    s = inverse * inverse
+    return inverse * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680))))
 
 
 @inlined
@@ -99,8 +101,9 @@ def lay(splits: Splits, shifts: Floats, scale: float, points: Floats, logs: Floa
     The stretch is the quantile function of Student's law with two degrees of freedom.
     """
     logs[:] = 0.0
+    count = logs.shape[1]
     for axis in range(2):
-        stride = (1 + axis * (_GENERATOR - 1)) / POINTS
+        stride = (int(_GOLDEN * count) | 1 if axis else 1) / count
         for s in range(len(logs)):
             middle, width = splits.frame[0, axis, s], splits.frame[1, axis, s]
             shift, out, own = shifts[axis, s], points[axis, s], logs[s]
@@ -109,7 +112,7 @@ def lay(splits: Splits, shifts: Floats, scale: float, points: Floats, logs: Floa
                 p -= np.floor(p)
                 slope = 1 / math.sqrt(2 * p * (1 - p) + 1e-30)
                 out[g] = middle + width * (2 * p - 1) * slope
-                own[g] += simd.log(width * slope * slope * slope / math.sqrt(POINTS))
+                own[g] += simd.log(width * slope * slope * slope / math.sqrt(count))
     weigh(splits, scale, points, logs)
 
 
@@ -136,7 +139,7 @@ def add_row(splits: Splits, row: int, sign: float, points: Floats, logs: Floats)
 @vector_kernel
 def normalize(logs: Floats, chances: Floats) -> float:
     """Fill in each split's posterior over its points, and return the log evidence."""
-    evidence, shares = 0.0, np.empty(logs.shape[1])
+    evidence, product, shares = 0.0, 1.0, np.empty(logs.shape[1])
     for s in range(len(logs)):
         own, out, total = logs[s], chances[s], 0.0
         top = _largest(own)
@@ -145,8 +148,10 @@ def normalize(logs: Floats, chances: Floats) -> float:
             total += shares[g]
         for g in range(len(own)):
             out[g] = shares[g] / total if shares[g] > 1e-20 else 0.0  # subnormals are slow
-        evidence += top + math.log(total)
-    return evidence
+        evidence, product = evidence + top, product * total
+        if product > 1e250:
+            evidence, product = evidence + math.log(product), 1.0
+    return evidence + math.log(product)
 
 
 @inlined
@@ -202,7 +207,7 @@ def slide(
     for s in range(count):
         place = int(rng.random() * _LINE)
         for axis in range(2):
-            # The line spans a few posterior standard deviations, which fall as the root of the rows.
+            # The line spans a few posterior deviations, which fall as the root of the rows.
             step = 0.7 * splits.frame[1, axis, s] * rng.standard_normal() / math.sqrt(len(rows))
             for g in range(_LINE):
                 points[axis, s, g] = position[axis, s] + (g - place) * step

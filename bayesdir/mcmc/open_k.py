@@ -48,8 +48,10 @@ class OpenK(Tuner):
     ) -> tuple[Kernel, State]:
         seen, self._clusters = self._clusters, []
         if kernel.collapsed:
-            frame = kernel.collapsed.frame_around(*map(np.concatenate, zip(*seen, strict=True)))
-            return kernel._replace(collapsed=Collapsed(self.target, frame)), state
+            theta, sizes = map(np.concatenate, zip(*seen, strict=True))
+            return kernel._replace(
+                collapsed=kernel.collapsed.refitted(self.target, theta, sizes)
+            ), state
         # The small clusters are the slow ones, so the costly moves are not repeated with the rest.
         repeats = self.repeats(kernel, slowest(window))
         kernel = kernel._replace(hamiltonian=min(1.5 / repeats, 1), splits=0.7 / repeats)

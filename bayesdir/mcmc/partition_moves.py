@@ -30,7 +30,7 @@ class Table(NamedTuple):
 
 
 class Clusters(NamedTuple):
-    """The clusters by slot. The last slot stays empty, and holds the prior on the shared lattice."""
+    """The clusters by slot. The last stays empty, and holds the prior on the shared lattice."""
 
     labels: Ints
     sizes: Ints
@@ -46,8 +46,8 @@ SHARED, OWN = 0, 1
 
 @kernel
 def run_moves(
-    moves: Ints, splits: Splits, wide: WideSplits, table: Table, clusters: Clusters, concentration: float,
-    scale: float, rng: np.random.Generator,
+    moves: Ints, splits: Splits, wide: WideSplits, table: Table, clusters: Clusters,
+    concentration: float, scale: float, rng: np.random.Generator,
 ) -> Floats:  # fmt: skip
     """Make the moves in place. Return how many of each kind passed the first and second test."""
     passed = np.zeros((4, 2))

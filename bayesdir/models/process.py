@@ -202,7 +202,8 @@ def _thinned(run: Sampling, values: int) -> Sampling:
     """Keep fewer of the draws where each has many `values`, nearly all of them on empty sticks."""
     if run.chains * run.draws * values <= _MOST_VALUES:
         return run
-    return replace(run, draws=run.draws // 4, thin=4, tune=run.tune or TUNE // 2)
+    # So few must be nearly independent, and the time for that is taken from the tuning.
+    return replace(run, draws=run.draws // 4, thin=6, tune=run.tune or TUNE // 4)
 
 
 def _if_given(value: float | None, name: str) -> float | None:

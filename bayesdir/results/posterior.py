@@ -327,7 +327,7 @@ class Posterior(MixtureFit):
         return several and diagnostics.could_settle(self.diagnostics, growth)
 
     def timed(self, began: float) -> Self:
-        """Return the fit with the seconds since `began`. Unlike `replace`, this keeps its caches."""
+        """Return the fit with the seconds since `began`. Unlike `replace`, it keeps caches."""
         fit = copy.copy(self)
         vars(fit)["seconds"] = time.perf_counter() - began
         return fit

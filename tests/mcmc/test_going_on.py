@@ -18,8 +18,8 @@ def sluggish(monkeypatch):
     """After tuning a chain moves in one step of ten, so 4000 steps are worth some 200 draws."""
     advance = Chain.advance
 
-    def seldom(chain):
-        moves = chain.draws < chain.tuner.tune or chain.rng.random() < 0.1
+    def seldom(chain, thin):
+        moves = chain.draws < chain.tuner.tune or chain.rng.random() > 0.9**thin
         return advance(chain) if moves else chain.state
 
     monkeypatch.setattr(Chain, "advance", seldom)
