@@ -91,7 +91,7 @@ def draw_joint(
     # The families normalise their gamma variates as logs wherever those could underflow.
     values = family.sample(state.theta[labels], rng.integers(5, 40, rows).astype(float), rng)
     likelihood = Likelihood(family, family.prepare(values, np.ones(rows)))
-    allocation = Allocation.of(likelihood, labels, weights.k)
+    allocation = Allocation.of(likelihood.completed(state.theta, labels, rng), labels, weights.k)
     return Target(likelihood, weights), state.changed(allocation=allocation), values
 
 

@@ -42,6 +42,7 @@ def section(name, counts):
     )
     pairs = np.triu_indices(len(together[0]), 1)
     gaps = [np.abs(one - other)[pairs].mean() for one, other in combinations(together, 2)]
+    level = np.mean(together, axis=0)[pairs].mean()
     head = [
         "Seed",
         "Mean clusters by chain",
@@ -58,7 +59,7 @@ def section(name, counts):
 {table}
 
 Two seeds' co-clustering probabilities differ by {min(gaps):.3f} to {max(gaps):.3f} on average
-over the pairs of rows. The probabilities themselves average {np.mean(together, axis=0)[pairs].mean():.3f}.
+over the pairs of rows. The probabilities themselves average {level:.3f}.
 """
 
 

@@ -27,6 +27,7 @@ from bayesdir.special.jit import kernel
 
 _MOST_CELLS = 12_000_000  # in the table, which then takes 100 MB
 _MOST_ROWS = 2000  # larger clusters fall between the points of a lattice
+_ROWS_PER_SPLIT = 50  # with more, clusters overlap, and summing the labels out mixes faster
 _COARSE, _FINE = 64, 128  # points of a lattice
 _TRUSTED = 0.5  # the share of moves that passes the second test, below which twice the points pay
 # With each Gibbs sweep come tries at a split or merge, a redivision and a group's Gibbs step, which
@@ -77,12 +78,10 @@ class Collapsed:
         if family.spread is None or family.size > family.tree.n_branches:
             return False
         binary = int(np.count_nonzero(np.diff(family.tree.starts) == 2))
-        cells = len(target.rows) * binary * _FINE
-        return (
-            2 * binary >= family.tree.n_splits
-            and 1 < len(target.rows) <= _MOST_ROWS
-            and cells <= _MOST_CELLS
-        )
+        if 2 * binary < family.tree.n_splits:
+            return False
+        most = min(_MOST_ROWS, _ROWS_PER_SPLIT * binary, _MOST_CELLS / (binary * _FINE))
+        return 1 < len(target.rows) <= most
 
     def _amounts(self, likelihood: Any) -> tuple[Floats, Floats]:
         amounts = likelihood.family.by_branch(likelihood.rows)

@@ -31,7 +31,7 @@ def sweeps(target, state, rng):
 def counting_rows_twice(target, state, rng):
     rows = np.arange(len(target.rows))
     twice = replace(target, likelihood=target.likelihood.take(rows, np.full(len(rows), 2.0)))
-    moved = transition(twice, Kernel(splits=0.0, repeats=4), state._replace(allocation=None), rng)[
+    moved = transition(twice, Kernel(splits=0.0, repeats=3), state._replace(allocation=None), rng)[
         0
     ]
     return moved._replace(allocation=None)
@@ -44,7 +44,7 @@ def counting_rows_twice(target, state, rng):
 def test_whole_sweeps_leave_the_posterior_unchanged(family):
     assert drift(sweeps, family, FINITE, times=1, count=150) < LIMIT
     assert drift(sweeps, f"{family}, spread", LEARNED, times=1, count=150) < LIMIT
-    assert drift(counting_rows_twice, family, FINITE, times=1, count=150) > LIMIT
+    assert drift(counting_rows_twice, family, FINITE, times=1, count=300) > LIMIT
 
 
 def test_a_process_on_a_tree_ranks_the_truth_uniformly_unless_it_counts_rows_twice():
