@@ -106,7 +106,13 @@ class MixtureSampler:
 
     def _packed(self, values: Point, statistics: dict[str, Any]) -> Draws:
         self._values, run = values, self._run
-        mixtures, statistics["concentration"] = self._graph.from_point(values)
+        # A chain at a time, since the way back from PyMC's values makes several copies.
+        chains = (
+            {name: own[None] for name, own in zip(values, chain, strict=True)}
+            for chain in zip(*values.values(), strict=True)
+        )
+        found = zip(*map(self._graph.from_point, chains), strict=True)
+        mixtures, statistics["concentration"] = map(np.concatenate, found)
         transitions = run.draws * run.thin if run.goes_on else None
         return Draws(mixtures, statistics, _free_variables(self._model, values), transitions)
 
@@ -191,7 +197,10 @@ def _with_step(
     length = max(done - tune, key=lambda length: length * np.sum(done - tune >= length))
     if length <= 0:
         raise KeyboardInterrupt
-    kept = {name: held[done - tune >= length, :length] for name, held in records.items()}
+    whole = done - tune >= length
+    kept = {
+        name: held[slice(None) if whole.all() else whole, :length] for name, held in records.items()
+    }
     return kept, {name: kept.pop(name) for name in step.stats_dtypes_shapes}
 
 
