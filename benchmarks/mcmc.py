@@ -49,7 +49,7 @@ def predictive_diagnostics(weights, alpha, x):
     rows = np.asarray(x)[:PROBES]
     normalizer = gammaln(alpha.sum(axis=-1)) - gammaln(alpha).sum(axis=-1)
     logs = (alpha - 1) @ np.log(rows).T + normalizer[..., None]
-    densities = logsumexp(logs, axis=2, b=np.maximum(weights, 0)[..., None])
+    densities = logsumexp(logs + np.log(np.maximum(weights, 1e-300))[..., None], axis=2)
     return diagnose(densities, list(map(str, range(PROBES))))
 
 

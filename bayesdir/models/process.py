@@ -111,7 +111,7 @@ class DPMixture(MixtureModel):
             fixed = concentration_for_tables(self.expected_clusters, rows)
         sticks = self.truncation
         if sticks is None:
-            found = found or _clusters(family, table)
+            found = found or _likely_clusters(family, table)
             clusters = found * 4 // 3 + 4  # a posterior adds small ones
             largest = fixed or 2 * concentration_for_tables(clusters, max(rows, 3 * clusters))
             sticks = max(sticks_needed(largest, TRUNCATION_ERROR / rows), clusters)
@@ -130,7 +130,9 @@ class DPMixture(MixtureModel):
 
     def _shaped(self, family: Family, table: Table) -> Family:
         return (
-            refine_family(family, table, _clusters(family, table)) if family.refinable else family
+            refine_family(family, table, _likely_clusters(family, table))
+            if family.refinable
+            else family
         )
 
     def fit_em(self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None) -> PointFit:
@@ -203,14 +205,14 @@ def _thinned(run: Sampling, values: int) -> Sampling:
     if run.chains * run.draws * values <= _MOST_VALUES:
         return run
     # So few must be nearly independent, and the time for that is taken from the tuning.
-    return replace(run, draws=run.draws // 4, thin=6, tune=run.tune or TUNE // 4)
+    return replace(run, draws=run.draws // 4, thin=5, tune=run.tune or 3 * TUNE // 4)
 
 
 def _if_given(value: float | None, name: str) -> float | None:
     return None if value is None else float(positive(value, name))
 
 
-def _clusters(family: Family, table: Table) -> int:
+def _likely_clusters(family: Family, table: Table) -> int:
     """Return as many as EM finds in some of the rows."""
     rng, weights = np.random.default_rng(0), table.weights
     counted = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
