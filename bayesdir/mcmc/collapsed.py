@@ -48,9 +48,9 @@ class Collapsed:
         self._paired = binary[tree.owners]
         odds = centre[self._paired].reshape(-1, 2) @ [1, -1]
         centres = np.array([odds, level[binary]])
+        self._prior_scales = np.array([[_ROOT_TWO * prior.spread], [prior.precision_spread]])
         if frame is None:
-            scales = [[0.7 * _ROOT_TWO * prior.spread], [prior.precision_spread]]
-            frame = np.array([0 * centres, scales + 0 * centres])
+            frame = np.array([0 * centres, self._prior_scales + 0 * centres])
         paired, others = self._amounts(target.likelihood)
         self.splits = Splits(
             paired, family.kind == "counts", centres, prior.dof, prior.precision_spread,
@@ -69,7 +69,7 @@ class Collapsed:
         sweep = _SECONDS_PER_CELL * self.table.logs.size + 5e-6 * len(target.rows)
         self.sweeps = int(np.clip(_SECONDS_PER_MOVE / sweep - 1, 1, _MOST_SWEEPS))
         self.seconds = (1 + self.sweeps) * sweep  # by the cost model
-        self.passed = np.zeros((4, 2))
+        self.passed = np.zeros(2)  # moves that passed the first test, and both
 
     @staticmethod
     def suits(target: Target) -> bool:
@@ -107,7 +107,7 @@ class Collapsed:
 
     def refitted(self, target: Target, theta: Floats, sizes: Floats) -> "Collapsed":
         """Return the move for clusters like these, with finer lattices if it was often misled."""
-        first, second = self.passed.sum(axis=0)
+        first, second = self.passed
         points = _FINE if second < _TRUSTED * first else self.table.logs.shape[2]
         return Collapsed(target, self.frame_around(theta, sizes), points)
 
@@ -116,7 +116,7 @@ class Collapsed:
         positions = self.positions(theta)
         middle = np.average(positions, axis=0, weights=sizes)
         variance = np.average((positions - middle) ** 2, axis=0, weights=sizes)
-        return np.array([middle, np.sqrt(variance) + 1e-6])
+        return np.array([middle, np.sqrt(variance + self._prior_scales**2 / 16)])  # for new ones
 
     def move(self, target: Target, state: State, rng: np.random.Generator) -> State:
         """Return a new labelled state, whose weights and empty components must be redrawn."""

@@ -38,7 +38,7 @@ class Kernel(NamedTuple):
     def seconds(self, target: Target) -> float:
         """Return about how long a transition takes, by the cost model."""
         if self.collapsed:
-            return self.repeats * (self.collapsed.seconds + target.pass_seconds / 2)
+            return self.repeats * (self.collapsed.seconds + SWEEP_SECONDS + target.pass_seconds / 2)
         moved = min((len(self.modes[0].centre) + 2) / target.weights.k, 1) if self.modes else 0
         sweeps = self.gibbs + self.hamiltonian * moved
         passes = 2 * self.gibbs + 12 * self.hamiltonian * moved + self.tries
@@ -97,9 +97,13 @@ def gibbs_sweep(
 def collapsed_sweep(
     target: Target, collapsed: Collapsed, state: State, rng: np.random.Generator
 ) -> State:
-    """Do the same with the components integrated out."""
+    """Do the same with the components integrated out, and now and then with them too.
+
+    Wide splits need that, and so do clusters too tight for a lattice to resolve.
+    """
     state = collapsed.move(target, labelled(target, state, rng), rng)
+    cheap = target.pass_seconds < SWEEP_SECONDS
+    if rng.random() < (0.5 if cheap else 0.2):
+        return gibbs_sweep(target, state, int(cheap), rng)
     state = draw_weights(target, target.weights.move(state, rng), rng)
-    # Only wide splits need another move, and it is a costly one.
-    moving = len(collapsed.wide.levels) > 0 and rng.random() < 0.2
-    return draw_components(*target.given(state), rng, moving)
+    return draw_components(*target.given(state), rng, moving=False)

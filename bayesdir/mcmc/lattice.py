@@ -7,7 +7,7 @@ continuous prior, so summing over the points given the shift is exact however fe
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -179,7 +179,8 @@ def rescale(dof: float, old: float, new: float, tilts: Floats, logs: Floats) -> 
 @kernel
 def choose(points: Floats, logs: Floats, rng: np.random.Generator) -> Floats:
     """Draw one point at each split, and return the tilts and levels."""
-    chances, out = np.empty(logs.shape, np.float32), np.empty((2, len(logs)))
+    chances: Any = np.empty(logs.shape, np.float32)
+    out = np.empty((2, len(logs)))
     normalize(logs, chances)
     for s in range(len(logs)):
         g = draw_index(chances[s], rng)

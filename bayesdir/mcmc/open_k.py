@@ -14,8 +14,6 @@ from bayesdir.mcmc.state import State, Target
 from bayesdir.mcmc.tuning import Tuner, label_free, slowest
 
 _DISPERSED = (1, 3, 8, 20)
-# With many rows large clusters are slow too, and with a quick pass a trajectory costs only a sweep.
-_MANY_ROWS, _QUICK_PASS = 500, 1e-4
 
 
 class OpenK(Tuner):
@@ -57,8 +55,6 @@ class OpenK(Tuner):
         # The small clusters are the slow ones, so the costly moves are not repeated with the rest.
         repeats = self.repeats(kernel, slowest(window))
         kernel = kernel._replace(hamiltonian=min(1.5 / repeats, 1), splits=0.7 / repeats)
-        if len(self.target.rows) >= _MANY_ROWS and self.target.pass_seconds < _QUICK_PASS:
-            kernel, repeats = kernel._replace(hamiltonian=1.0, splits=0.1), min(repeats, 2)
         return self._for_clusters(kernel._replace(repeats=repeats), state), state
 
     def _for_clusters(self, kernel: Kernel, state: State) -> Kernel:

@@ -6,7 +6,7 @@ tabulated. The few that pass are then judged on the clusters' own lattices, whic
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,61 +49,58 @@ def run_moves(
     moves: Ints, splits: Splits, wide: WideSplits, table: Table, clusters: Clusters,
     concentration: float, scale: float, rng: np.random.Generator,
 ) -> Floats:  # fmt: skip
-    """Make the moves in place. Return how many of each kind passed the first and second test."""
-    passed = np.zeros((4, 2))
-    logs = np.empty((2, 2, *clusters.logs.shape[2:]))
-    chances = np.empty((3, *clusters.chances.shape[1:]), np.float32)
+    """Make the moves in place. Return how many passed the first test, and how many both."""
+    passed, logs = np.zeros(2), np.empty((2, 2, *clusters.logs.shape[2:]))
+    chances: Any = np.empty((3, *clusters.chances.shape[1:]), np.float32)
     for move in moves:
-        kind = max(-move, 0)
+        margin = math.inf  # a Gibbs step has passed the first test by being drawn
         if move >= len(table.order):
             start, stop = table.groups[move - len(table.order)]
-            rows, odds, kind = table.order[start:stop], math.nan, 3
+            rows = table.order[start:stop]
             home, away = _regroup(
                 rows, table, clusters, concentration, logs[SHARED], chances[2], rng
             )
-            rows = rows[: len(rows) * (home != away)]
         elif move >= 0:
-            home, away, rows = _gibbs(move, table, clusters, concentration, rng)
-            odds = math.nan
+            rows = np.full(1, move)
+            home, away = _gibbs(move, table, clusters, concentration, rng)
         else:
-            home, away, rows, odds = _divide(
+            home, away, rows, margin = _divide(
                 move == REDIVIDE, table, clusters, concentration, logs[SHARED], chances, rng
             )
-        if not len(rows):
+        if home == away or not len(rows):
             continue
         sizes = _sizes_after(clusters, home, away, rows)
         shared = _on_shared(table, clusters, home, away, rows, logs[SHARED], chances)
         gain = shared.sum() - clusters.evidences[SHARED, home] - clusters.evidences[SHARED, away]
-        if move < 0 and not gain + odds > 0:
+        if not gain + margin > 0:
             continue
-        passed[kind, 0] += 1
+        passed[0] += 1
+
         own, exact = np.zeros(2), 0.0
         for side, slot in enumerate((home, away)):
-            if sizes[side]:
-                points, out = clusters.points[slot], logs[OWN, side]
-                if clusters.sizes[slot]:
-                    copy(clusters.logs[OWN, slot], out)
-                else:
-                    lay(splits, rng.random((2, len(out))), scale, points, out)
-                    draw_wide(wide, splits, scale, clusters.wide[slot], rng)
-                for row in rows:
-                    add_row(splits, row, -1.0 if clusters.labels[row] == slot else 1.0, points, out)
-                own[side] = normalize(out, chances[2])
+            points, out = clusters.points[slot], logs[OWN, side]
+            if clusters.sizes[slot]:
+                copy(clusters.logs[OWN, slot], out)
+            else:
+                lay(splits, rng.random((2, len(out))), scale, points, out)
+                draw_wide(wide, splits, scale, clusters.wide[slot], rng)
             for row in rows:
-                term = log_wide(wide, splits.counted, row, clusters.wide[slot])
-                exact += -term if clusters.labels[row] == slot else term
-        exact += own.sum() - clusters.evidences[OWN, home] - clusters.evidences[OWN, away]
+                sign = -1.0 if clusters.labels[row] == slot else 1.0
+                exact += sign * log_wide(wide, splits.counted, row, clusters.wide[slot])
+                if sizes[side]:
+                    add_row(splits, row, sign, points, out)
+            own[side] = normalize(out, chances[2]) if sizes[side] else 0.0
+            exact += own[side] - clusters.evidences[OWN, slot]
         if not exact - gain > -rng.standard_exponential():
             continue
-        passed[kind, 1] += 1
+        passed[1] += 1
+
         for row in rows:
             clusters.labels[row] = home + away - clusters.labels[row]
         for side, slot in enumerate((home, away)):
             clusters.sizes[slot] = sizes[side]
-            clusters.evidences[SHARED, slot], clusters.evidences[OWN, slot] = (
-                shared[side],
-                own[side],
-            )
+            clusters.evidences[SHARED, slot] = shared[side]
+            clusters.evidences[OWN, slot] = own[side]
             copy(logs[SHARED, side], clusters.logs[SHARED, slot])
             copy(logs[OWN, side], clusters.logs[OWN, slot])
             copy(chances[side], clusters.chances[slot])
@@ -119,8 +116,8 @@ def _free_slot(clusters: Clusters) -> int:
 @kernel
 def _gibbs(
     row: int, table: Table, clusters: Clusters, concentration: float, rng: np.random.Generator
-) -> tuple[int, int, Ints]:
-    """Draw a row's cluster given the others. Return the two slots, and the row if it moves."""
+) -> tuple[int, int]:
+    """Draw a row's cluster given the others. Return the two slots."""
     home, sizes, prior = clusters.labels[row], clusters.sizes, len(clusters.sizes) - 1
     scores = np.full(prior, -math.inf)
     for slot in range(prior):
@@ -132,8 +129,7 @@ def _gibbs(
     if new < prior:
         alone = _log_predictive(table, row, clusters.chances[prior], False)
         scores[new] = math.log(concentration) + alone
-    away = _draw_slot(scores, rng)
-    return home, away, np.full(int(away != home), row)
+    return home, _draw_slot(scores, rng)
 
 
 @kernel
@@ -202,8 +198,8 @@ def _divide(
     before, after = labels[order] == away, np.zeros(size, np.bool_)
     if together or again:
         margin -= _allocate(table, clusters.chances[-1], order, after, True, chances, rng)
-    margin += _log_seating(size, after.sum(), concentration)
-    margin -= _log_seating(size, before.sum(), concentration)
+    margin += _log_seating(size, int(after.sum()), concentration)
+    margin -= _log_seating(size, int(before.sum()), concentration)
     rows = order[before != after]
     if len(rows) and not together:
         # The chance of proposing the present division is at most one, so most fail without it.
@@ -294,7 +290,7 @@ def _log_predictive(table: Table, row: int, chances: Floats, member: bool) -> fl
         else:
             for g in range(chances.shape[1]):
                 mean += chances[s, g] * values[row, s, g]
-        product *= mean
+        product *= np.float64(mean)
         if not 1e-250 < product < 1e250:
             total, product = total + math.log(product), 1.0
     total += math.log(product)
