@@ -132,7 +132,8 @@ class Collapsed:
         scale, positions = _ROOT_TWO * target.spread_of(state), self.positions(theta[slots])
         for slot, position in enumerate(positions):
             rows = np.flatnonzero(clusters.labels == slot)
-            position[:] = lattice.slide(splits, rows, position, scale, rng)
+            for _ in range(_MOST_SWEEPS if self.sweeps == _MOST_SWEEPS else 1):  # if it is cheap
+                position[:] = lattice.slide(splits, rows, position, scale, rng)
         _open_own(splits, clusters, lattice.shifts_through(splits, positions), scale)
         if target.family.learns_spread:
             scale = self._walk_scale(target.family, len(slots), scale, rng)

@@ -210,6 +210,7 @@ def slide(
         for axis in range(2):
             # The line spans a few posterior deviations, which fall as the root of the rows.
             step = 0.7 * splits.frame[1, axis, s] * rng.standard_normal() / math.sqrt(len(rows))
+            step *= math.exp(-6 * rng.random() ** 3)  # or far less, for tight clusters
             for g in range(_LINE):
                 points[axis, s, g] = position[axis, s] + (g - place) * step
     weigh(splits, scale, points, logs)
