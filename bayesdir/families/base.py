@@ -53,6 +53,8 @@ class Family(ABC):
     default_estimate: ClassVar[str] = "ml"
     tree: Any = None  # of the parts, where the family has one
     refinable: bool = False  # whether `refined` may give a better shape
+    spread: float | None = None  # of the prior, where a process could learn it
+    learns_spread: bool = False  # then `spread` is the median of its own prior
     recording: Recording = Recording()  # how the rows were rounded; `prepare` need not know
     prior: Any
     size: int
@@ -179,6 +181,25 @@ class Family(ABC):
     @abstractmethod
     def draw_prior(self, rng: np.random.Generator, count: int) -> Floats:
         """Return `count` draws of theta."""
+
+    def as_base_measure(self) -> "Family":
+        """Return the family as a sampled process takes it."""
+        return self
+
+    def at_spread(self, spread: float) -> "Family":
+        """Return the family whose prior is that given a value of the learned spread."""
+        return self
+
+    def draw_prior_at(self, spreads: Any, rng: np.random.Generator, count: int) -> Floats:
+        """Return `count` draws of theta, in equal numbers under each of these spreads, if any."""
+        if spreads is None:
+            return self.draw_prior(rng, count)
+        each = count // len(spreads)
+        return np.concatenate([self.at_spread(own).draw_prior(rng, each) for own in spreads])
+
+    def draw_spreads(self, rng: np.random.Generator, count: int) -> Floats | None:
+        """Return draws of a learned spread from its own prior."""
+        return None
 
     def describe_prior(self) -> list[str]:
         """Return the prior, one statement a line."""

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesdir.mcmc.components import draw_components
+from bayesdir.mcmc.collapsed import Collapsed
+from bayesdir.mcmc.components import draw_components, walk_spread
 from bayesdir.mcmc.hamiltonian import hamiltonian_step
 from bayesdir.mcmc.independence import IndependenceSampler
 from bayesdir.mcmc.labels import draw_weights, labelled
@@ -15,6 +16,8 @@ from bayesdir.mcmc.scaling import scale_weights
 from bayesdir.mcmc.singletons import Singletons
 from bayesdir.mcmc.split_merge import split_merge
 from bayesdir.mcmc.state import State, Target
+
+SWEEP_SECONDS = 8e-4  # Python's overhead
 
 
 class Kernel(NamedTuple):
@@ -30,12 +33,26 @@ class Kernel(NamedTuple):
     independence: IndependenceSampler | None = None
     singletons: Singletons | None = None
     exchange: IndependenceSampler | None = None  # of groups between components, tried twice
+    collapsed: Collapsed | None = None  # which then takes the place of all those
+
+    def seconds(self, target: Target) -> float:
+        """Return about how long a transition takes, by the cost model."""
+        if self.collapsed:
+            return self.repeats * (self.collapsed.seconds + SWEEP_SECONDS + target.pass_seconds / 2)
+        moved = min((len(self.modes[0].centre) + 2) / target.weights.k, 1) if self.modes else 0
+        sweeps = self.gibbs + self.hamiltonian * moved
+        passes = 2 * self.gibbs + 12 * self.hamiltonian * moved + self.tries
+        return self.repeats * (SWEEP_SECONDS * sweeps + target.pass_seconds * passes)
 
 
 def transition(
     target: Target, kernel: Kernel, state: State, rng: np.random.Generator
 ) -> tuple[State, list[float]]:
     """Return the next draw, and each trajectory's acceptance probability (NaN if no mode fit)."""
+    if kernel.collapsed:
+        for _ in range(kernel.repeats):
+            state = collapsed_sweep(target, kernel.collapsed, state, rng)
+        return scale_weights(target, state, rng), []
     acceptances, whole = [], target
     for _ in range(kernel.repeats):
         if not whole.rows.tractable:  # every other move is then given the hidden log-ratios
@@ -47,7 +64,8 @@ def transition(
             singletons = kernel.singletons if luck < kernel.hamiltonian else None
             state = gibbs_sweep(target, state, splits, rng, singletons)
         if luck < kernel.hamiltonian and kernel.modes:
-            state, acceptance = hamiltonian_step(target, kernel.modes, state, kernel.step, rng)
+            given, state = target.given(state)
+            state, acceptance = hamiltonian_step(given, kernel.modes, state, kernel.step, rng)
             acceptances.append(acceptance)
         if luck < kernel.gibbs:
             state = scale_weights(target, state, rng)
@@ -65,10 +83,27 @@ def gibbs_sweep(
     singletons: Singletons | None = None,
 ) -> State:  # fmt: skip
     """Run the moves that need labels: on the partition, the weights and the components."""
-    state = labelled(target, state, rng)
+    given, state = target.given(labelled(target, state, rng))
     if singletons:
-        state = singletons.move(target, state, rng)
+        state = singletons.move(given, state, rng)
     for _ in range(splits if target.weights.k > 1 else 0):
-        state = split_merge(target, state, rng)
+        state = split_merge(given, state, rng)
     state = draw_weights(target, target.weights.move(state, rng), rng)
-    return draw_components(target, state, rng)
+    if target.family.learns_spread:
+        state = walk_spread(target, state, rng)
+    return draw_components(*target.given(state), rng)
+
+
+def collapsed_sweep(
+    target: Target, collapsed: Collapsed, state: State, rng: np.random.Generator
+) -> State:
+    """Do the same with the components integrated out, and now and then with them too.
+
+    Wide splits need that, and so do clusters too tight for a lattice to resolve.
+    """
+    state = collapsed.move(target, labelled(target, state, rng), rng)
+    cheap = target.pass_seconds < SWEEP_SECONDS
+    if rng.random() < (0.5 if cheap else 0.2):
+        return gibbs_sweep(target, state, int(cheap), rng)
+    state = draw_weights(target, target.weights.move(state, rng), rng)
+    return draw_components(*target.given(state), rng, moving=False)

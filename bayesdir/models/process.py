@@ -18,6 +18,7 @@ from bayesdir.families import Family, FamilyChoice, Likelihood
 from bayesdir.families.alpha_priors import positive
 from bayesdir.families.redundancy import without_copies
 from bayesdir.mcmc.draws import Draws, Sampling
+from bayesdir.mcmc.tuning import TUNE
 from bayesdir.models.base import MixtureModel
 from bayesdir.processes.restaurant import concentration_for_tables
 from bayesdir.processes.stick_breaking import sticks_needed
@@ -31,6 +32,7 @@ from bayesdir.weights.sticks import StickWeights
 
 TRUNCATION_ERROR = 0.01  # the prior chance that any row reaches the last stick
 _ROWS_TO_GUESS = 1000
+_MOST_VALUES = 15_000_000  # 120 MB, of which a fit holds three copies
 
 
 class DPMixture(MixtureModel):
@@ -102,13 +104,15 @@ class DPMixture(MixtureModel):
     def title(self, family: Family) -> str:
         return f"Dirichlet process mixture of {family.title} components"
 
-    def weight_prior(self, family: Family, table: Table) -> StickWeights:
+    def weight_prior(self, family: Family, table: Table, found: int = 0) -> StickWeights:
+        """Return the sticks. `found` is EM's number of clusters, if that is known already."""
         rows, fixed = max(round(table.total_weight), 2), self.concentration
         if self.expected_clusters is not None:
             fixed = concentration_for_tables(self.expected_clusters, rows)
         sticks = self.truncation
         if sticks is None:
-            clusters = _clusters(family, table) * 4 // 3 + 4  # a posterior adds small ones
+            found = found or _likely_clusters(family, table)
+            clusters = found * 4 // 3 + 4  # a posterior adds small ones
             largest = fixed or 2 * concentration_for_tables(clusters, max(rows, 3 * clusters))
             sticks = max(sticks_needed(largest, TRUNCATION_ERROR / rows), clusters)
             if fixed is None:
@@ -122,8 +126,13 @@ class DPMixture(MixtureModel):
         return StickWeights(sticks, fixed or 1.0, learned=fixed is None)
 
     def refined(self, family: Family, table: Table) -> Family:
+        return self._shaped(family, table).as_base_measure()
+
+    def _shaped(self, family: Family, table: Table) -> Family:
         return (
-            refine_family(family, table, _clusters(family, table)) if family.refinable else family
+            refine_family(family, table, _likely_clusters(family, table))
+            if family.refinable
+            else family
         )
 
     def fit_em(self, data: Any, seed: Seed = 0, sample_weight: ArrayLike | None = None) -> PointFit:
@@ -137,18 +146,22 @@ class DPMixture(MixtureModel):
     def estimate_on(
         self, family: Family, table: Table, seed: Seed, method: str | None = None, starts: int = 1
     ) -> PointFit:
-        began, family = time.perf_counter(), self.refined(family, table)
-        prior, likelihood = self.weight_prior(family, table), Likelihood.of(family, table)
+        began, family = time.perf_counter(), self._shaped(family, table)
+        likelihood = Likelihood.of(family, table)
+        # Point estimates of the components pay nothing for their freedom, so the bound alone would
+        # fill spare sticks with chance clusters. Laplace's method, which does charge them, decides.
+        objective, most = Objective(likelihood), min(self.truncation or limits.MAX_K, table.n_rows)
+        best = forward_search(objective, table.values, most, generator(seed))[0]
+        prior = self.weight_prior(family, table, len(best.state))
         factors = StickFactors(
             sticks=prior.k, concentration=None if prior.learned else prior.concentration
         )
-        run, rows = fit_sticks(likelihood, table.values, factors, generator(seed)), likelihood.rows
+        run, rows = fit_sticks(likelihood, best, factors), likelihood.rows
 
         sizes, weights = run.statistics[:, 0] / rows.unit, factors.mean_weights(run.state[:, 0])
         occupied = np.flatnonzero(sizes >= min(0.5, sizes.max()))
         occupied = occupied[np.argsort(-weights[occupied])]
         state = join(np.log(weights[occupied] / weights[occupied].sum()), run.state[occupied, 1:])
-        objective = Objective(likelihood)
         log_likelihood = objective.expect(state[None])[0] - objective.log_priors(state[None])
         details = {
             "bound": run.value,
@@ -179,22 +192,31 @@ class DPMixture(MixtureModel):
         fixed, family = copy.copy(self), self.refined(family, table)
         fixed.truncation = self.weight_prior(family, table).k
         while True:
-            posterior: Any = MixtureModel.sample_on(fixed, family, table, run, progress)
+            own = _thinned(run, fixed.truncation * (1 + family.size)) if run.goes_on else run
+            posterior: Any = MixtureModel.sample_on(fixed, family, table, own, progress)
             may_grow = self.truncation is None and fixed.truncation < limits.MAX_K
             if posterior.interrupted or not (posterior.truncation_binds and may_grow):
                 return posterior
             fixed.truncation = min(2 * fixed.truncation, limits.MAX_K)
 
 
+def _thinned(run: Sampling, values: int) -> Sampling:
+    """Keep fewer of the draws where each has many `values`, nearly all of them on empty sticks."""
+    if run.chains * run.draws * values <= _MOST_VALUES:
+        return run
+    # So few must be nearly independent, and the time for that is taken from the tuning.
+    return replace(run, draws=run.draws // 4, thin=5, tune=run.tune or 3 * TUNE // 4)
+
+
 def _if_given(value: float | None, name: str) -> float | None:
     return None if value is None else float(positive(value, name))
 
 
-def _clusters(family: Family, table: Table) -> int:
+def _likely_clusters(family: Family, table: Table) -> int:
     """Return as many as EM finds in some of the rows."""
     rng, weights = np.random.default_rng(0), table.weights
     counted = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
     some = table.take(rng.permutation(counted)[:_ROWS_TO_GUESS])
     objective = Objective(Likelihood.of(family, some))
-    best = forward_search(objective, some.values, min(some.n_rows, 60), rng)[0]
+    best = forward_search(objective, some.values, min(some.n_rows, 60), rng, rough=True)[0]
     return len(best.state)

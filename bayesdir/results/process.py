@@ -132,7 +132,8 @@ class DPPosterior(Posterior):
         return chosen[None]
 
     def _process(self) -> Parameters:
-        return {name: self.statistics[name] for name in ("concentration", "n_clusters")}
+        spread = {} if self.spreads is None else {"spread": self.spreads}
+        return {name: self.statistics[name] for name in ("concentration", "n_clusters")} | spread
 
     def _variables(self) -> Parameters:
         return quantities(self.family, self.draws) | self._process()
@@ -173,7 +174,13 @@ class DPPosterior(Posterior):
             f"The truncation is too low: the last of {self.truncation} sticks holds rows in "
             f"{share:.0%} of the draws. Raise it, or leave it as None."
         )
-        return super().failures() + [binding] * self.truncation_binds
+        unsettled = super().failures()
+        if unsettled and self.family.name == "dirichlet_multinomial":
+            unsettled.append(
+                "With many parts, Dirichlet-multinomial clusters seldom form or dissolve. Use "
+                "family='dirichlet_tree_multinomial' (--family), whose components integrate out."
+            )
+        return unsettled + [binding] * self.truncation_binds
 
     def plot_kinds(self) -> list[str]:
         return [*super().plot_kinds(), "sticks", "clusters", "coclustering"]
