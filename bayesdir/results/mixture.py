@@ -194,6 +194,11 @@ class MixtureFit(Fit):
         return pd.DataFrame(values, columns=list(self.parts)) if self._named else values
 
     @property
+    def folds(self) -> int:
+        # Each fold learns a tree or prior again, and samples again: many seconds at this size.
+        return 3 if self.family.search_cost > 0 and self.family.size > 200 else 10
+
+    @property
     def _named(self) -> bool:
         return self.parts != numbered(len(self.parts))
 

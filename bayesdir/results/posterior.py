@@ -184,11 +184,11 @@ class Posterior(MixtureFit):
         """Each row's leave-one-out log density by PSIS, with its Pareto k."""
         return psis(self._densities, self.table, self._affordable(self.draws[..., 0, 0].size))
 
-    def reweighted(self, fold_of: Ints | None) -> Score:
+    def reweighted(self, fold_of: Ints | None) -> Score | None:
+        if self.family.search_cost > 0:  # no weights can make a learned tree forget a row
+            return None
         count = self._affordable(self.draws[..., 0, 0].size)
-        score = self.loo if fold_of is None else psis(self._densities, self.table, count, fold_of)
-        # No weights can make a learned tree forget a row.
-        return replace(score, unreliable=score.unreliable | (self.family.search_cost > 0))
+        return self.loo if fold_of is None else psis(self._densities, self.table, count, fold_of)
 
     def score_with_error(self, table: Table) -> tuple[Floats, float]:
         exact = self._predictive is not None and self._predictive.is_exact

@@ -144,14 +144,19 @@ class Comparison(Reported):
 
 
 def compare(
-    *fits: Any, folds: int = 10, refit: bool = True, probability: float = 0.9, seed: Seed = 0
+    *fits: Any,
+    folds: int | None = None,
+    refit: bool = True,
+    probability: float = 0.9,
+    seed: Seed = 0,
 ) -> Comparison:
     """Set fits of the same rows side by side: estimates, partitions and predictive scores.
 
     Takes the fits, a list of them, or a dict that names them. All are scored alike: posteriors
-    among themselves by leave-one-out, and otherwise all on the same `folds`. A posterior's draws
-    are reweighted by PSIS, and where that is unreliable it is sampled again without the rows,
-    unless `refit` is false. A collapsed fit is never ranked.
+    among themselves by leave-one-out, and otherwise all on the same `folds`: 10, or 3 if a large
+    tree or prior is learned in each. A posterior's draws are reweighted by PSIS, and where that is
+    unreliable it is sampled again without the rows, unless `refit` is false. One with a learned
+    tree or prior is always sampled again. A collapsed fit is never ranked.
 
     >>> import bayesdir as bd
     >>> faithful = bd.datasets.load("old_faithful")
@@ -168,6 +173,7 @@ def compare(
     )
 
     check_weights(table := listed[0].table)
+    folds = min(fit.folds for fit in listed) if folds is None else folds
     found = held_out_scores(listed, Folds.deal(table, folds, seed), refit, seed)
     for name, score in (scores := dict(zip(named, found, strict=True))).items():
         if score.unreliable_rows:
@@ -185,7 +191,7 @@ def compare(
 
 def _optimistic(rows: int) -> str:
     return (
-        f"reweighting cannot hold out {rows:,} of the rows (a high Pareto k, or a learned tree), "
+        f"reweighting cannot hold out {rows:,} of the rows (a high Pareto k), "
         "so its score is optimistic. bd.compare with refit=True samples without them, if it can."
     )
 

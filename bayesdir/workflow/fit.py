@@ -84,6 +84,11 @@ class Fit(Reported):
     def refit(self, table: Table, rng: np.random.Generator) -> "Fit":
         """Fit the same law to other rows, quickly and without warnings, or raise `DataError`."""
 
+    @property
+    def folds(self) -> int:
+        """How many folds `compare` takes by default."""
+        return 10
+
     def reweighted(self, fold_of: Ints | None) -> Score | None:
         """Score each row as if it, or its fold, had been left out, where that needs no refits."""
         return None

@@ -128,3 +128,13 @@ def test_bouguilas_criterion_adds_no_chance_cluster(seed):
 def test_some_start_leads_to_the_optimum():
     counts = bd.datasets.load("twins").iloc[:90, :40]
     assert min(bd.Mixture(3).fit_em(counts, seed).starts_at_optimum for seed in range(3)) >= 1
+
+
+def test_a_learned_tree_is_held_out_by_refitting_and_a_given_prior_by_reweighting():
+    x, short = mix(60, 3, 1)[0], {"draws": 200, "tune": 60, "chains": 1}
+    learned = bd.Mixture(1, "dirichlet_tree").fit_mcmc(x, **short)
+    given = bd.Mixture(1, prior=bd.MeanPrecisionPrior(1.0)).fit_mcmc(x, **short)
+    assert "LOO" in bd.compare(given, refit=False).scores["scored_by"].iloc[0]
+    scores = bd.compare(learned, given, folds=3, refit=False).scores
+    assert scores["scored_by"].str.contains("3-fold").all()
+    assert np.isfinite(scores["elpd"]).all()
