@@ -22,12 +22,15 @@ from reports.calibration import fixed_family, learning_its_spread
 COUNTS = np.array([[5, 1, 0], [4, 1, 1], [1, 4, 1], [0, 3, 3], [1, 1, 5], [2, 2, 2]], dtype=float)
 FIRST_SHARES = np.array([0.08, 0.15, 0.4, 0.55, 0.8, 0.9])
 PSEUDO, SHAPE, RATE = np.array([1.0, 0.7, 1.5]), 2.0, 0.4
+# Rows with one ratio at a split would draw its precision beyond the reach of the quadrature.
+_SECOND = np.array([0.7, 0.85, 0.2, 0.35, 0.6, 0.5]) * (1 - FIRST_SHARES)
+UNTIED = np.column_stack([FIRST_SHARES, _SECOND, 1 - FIRST_SHARES - _SECOND])
 TREE, SPLITS = (0, (1, 2)), bd.TreePrior([3, 5, 2, 4], 0.4, 0.8, precision_dof=8)
 MODELS = {
     "multinomial": (bd.Dirichlet(PSEUDO), COUNTS),
     "dirichlet": (bd.GammaPrior(SHAPE, RATE), np.column_stack([FIRST_SHARES, 1 - FIRST_SHARES])),
     "dirichlet_tree_multinomial": (SPLITS, 3 * COUNTS),
-    "dirichlet_tree": (SPLITS, (COUNTS + 0.5) / 7.5),
+    "dirichlet_tree": (SPLITS, UNTIED),
 }
 SUBSETS = (np.arange(64)[:, None] >> np.arange(6)) & 1
 DRAWS, BATCHES = 2400, 60
