@@ -67,7 +67,7 @@ def worst(diagnostics):
     return diagnostics["r_hat"].max(), diagnostics["ess_bulk"].min()
 
 
-def race(shape, sticks, target):
+def race(shape, sticks=0):
     x, k = mix(*shape, SEED)[0], sticks or shape[2]
     model = (bd.DPMixture if sticks else bd.Mixture)(k, prior=prior(x))
     plain_pymc(x, k, sticks, draws=2, tune=2)  # both sides fill their caches first
@@ -86,7 +86,7 @@ def race(shape, sticks, target):
         rates.append(ess / cost.cpu)
     name = f"DP, {sticks} sticks, " * bool(sticks) + "mix({:,}, {}, {})".format(*shape)
     name += f", density at {PROBES} rows" * bool(sticks)
-    return [name, *cells, f"{rates[1] / rates[0]:.0f}", target]
+    return [name, *cells, f"{rates[1] / rates[0]:.1f}"]
 
 
 def twins_finite():
@@ -101,9 +101,9 @@ def large():
     return f"R-hat {r_hat:.3f}, ESS {ess:.0f}; {post.loo.unreliable_rows} high Pareto k"
 
 
-def budget(name, call, target):
+def budget(name, call):
     cost = in_child(partial(measure, call))
-    return [name, cost.result, duration(cost.wall), f"{cost.megabytes:.0f} MB", target]
+    return [name, cost.result, duration(cost.wall), f"{cost.megabytes:.0f} MB"]
 
 
 def cold_start():
@@ -115,7 +115,7 @@ def cold_start():
         cold, warm = measure(run).wall, measure(run).wall
     return (
         f"A first `fit_mcmc` on empty caches takes {duration(cold)}, imports included, and the "
-        f"next process {duration(warm)}: compiling adds {duration(cold - warm)} (target 15 s)."
+        f"next process {duration(warm)}: compiling adds {duration(cold - warm)}."
     )
 
 
@@ -123,17 +123,17 @@ def main():
     warnings.simplefilter("ignore")
     bd.Mixture(2).fit_mcmc(bd.datasets.load("twins")[:20], draws=10, tune=40, cores=1)
     budgets = [
-        budget("Twins, k = 4", twins_finite, "1.01 and 400 in 60 s"),
-        budget("mix(100,000, 8, 5) with LOO", large, "ESS 400 in 30 s and 1 GB"),
+        budget("Twins, k = 4", twins_finite),
+        budget("mix(100,000, 8, 5) with LOO", large),
     ]
     races = [
-        race((1000, 3, 3), 0, 10),
-        race((10_000, 8, 5), 0, 20),
-        race((1000, 3, 3), STICKS, 20),
+        race((1000, 3, 3)),
+        race((10_000, 8, 5)),
+        race((1000, 3, 3), STICKS),
     ]
     print(
-        markdown(["Workload", "Plain PyMC", "bayesdir", "Times faster", "Target"], races),
-        markdown(["On both cores", "Result", "Time", "Memory added", "Target"], budgets),
+        markdown(["Workload", "Plain PyMC", "bayesdir", "Times faster"], races),
+        markdown(["On both cores", "Result", "Time", "Memory added"], budgets),
         cold_start(),
         sep="\n\n",
     )

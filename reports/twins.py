@@ -72,7 +72,5 @@ The last two columns come from four chains of {RUN["draws"]} draws. A higher PSI
 brackets are the rows with Pareto k above 0.7, for which it is optimistic.
 
 {finite}
-
-The Dirichlet process has [a report of its own](process.md).
 """
     (FOLDER / "twins.md").write_text(page, encoding="utf-8")

@@ -84,7 +84,11 @@ def test_an_interrupt_that_numba_disguises_is_still_an_interrupt(command, monkey
         raise SystemError
 
     monkeypatch.setattr(bd.Mixture, "fit_em", fit_em)
-    assert command(*LAKE) == (130, "", "Interrupted.\n")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    try:
+        assert command(*LAKE) == (130, "", "Interrupted.\n")
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager

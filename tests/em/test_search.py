@@ -55,7 +55,10 @@ def test_no_optimiser_improves_on_the_fit_and_criteria_follow_their_formulas():
     assert -further.fun < fit.log_likelihood + 1e-6
     assert fit.aic == pytest.approx(-2 * fit.log_likelihood + 22)
     assert fit.bic == pytest.approx(-2 * fit.log_likelihood + 11 * np.log(600))
-    assert fit.mdl == pytest.approx(fit.bic / 2 + 1.5 * np.log(fit.weights).sum())
+    assert 600 * fit.weights[2] < 10  # too few rows for a discount
+    assert fit.mdl == pytest.approx(fit.bic / 2 + 1.5 * np.log(fit.weights[:2]).sum())
+    two = bd.Mixture(2).fit_em(x)
+    assert two.mdl == pytest.approx(two.bic / 2 + 1.5 * np.log(two.weights).sum())
     assert (np.diff(fit.weights) <= 0).all()
 
 
@@ -185,8 +188,10 @@ def test_no_finite_estimate_is_said(data):
 def test_multinomial_clusters_get_their_map_estimate_and_the_right_k():
     rows = [[20, 5, 5], [19, 6, 5], [21, 5, 4], [5, 5, 20], [4, 6, 20], [5, 4, 21]] * 15
     with pytest.warns(bd.FitWarning, match="No finite maximum-likelihood"):
-        best = bd.select_k(rows, range(1, 4), folds=None).best
+        best = bd.select_k(rows, range(1, 4), "dirichlet_multinomial", folds=None).best
     assert (best.k, best.method) == (2, "map")
+    best = bd.select_k(rows, range(1, 4), folds=None).best
+    assert (best.k, best.family.name) == (2, "multinomial")
 
 
 def test_a_precision_of_a_hundred_million_is_estimated():
