@@ -20,10 +20,10 @@ def progress_bar(label: str) -> Iterator[Progress]:
         return
     from rich import console, progress
 
-    # A thread that refreshes the bar could hold a lock while the chains fork.
-    bar = progress.Progress(
-        console=console.Console(stderr=True), transient=True, auto_refresh=False
-    )
+    # A thread that refreshes the bar could hold a lock while the chains fork. A transient bar
+    # would close its widget while the notebook still sends to it, so there it is only hidden.
+    screen = console.Console(stderr=True)
+    bar = progress.Progress(console=screen, transient=not screen.is_jupyter, auto_refresh=False)
     task, token = bar.add_task(label, total=100), _active.set(True)
 
     def update(share: float) -> None:
@@ -33,5 +33,6 @@ def progress_bar(label: str) -> Iterator[Progress]:
     try:
         with bar:
             yield update
+            bar.update(task, visible=False, refresh=True)
     finally:
         _active.reset(token)

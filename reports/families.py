@@ -102,7 +102,8 @@ def gaussian_mixture(train, test):
     """Score scikit-learn's mixture on isometric log-ratios, with k and its covariances by BIC."""
     basis, parts = helmert(train.shape[1]).T, train.shape[1]
     z = np.log(train) @ basis
-    settings = product(range(1, min(12, len(z) // 3) + 1), ("full", "tied", "diag", "spherical"))
+    most = int(np.clip(len(z) // (3 * parts), 1, 12))  # with more, BIC picks collapsed components
+    settings = product(range(1, most + 1), ("full", "tied", "diag", "spherical"))
     fits = (
         GaussianMixture(k, covariance_type=kind, n_init=3, random_state=0).fit(z)
         for k, kind in settings
@@ -170,7 +171,8 @@ too much for any criterion to tell them apart.
 The log density a row, held out in three folds (`default_rng(0).permutation(n) % 3`), with the
 family, the tree and k all chosen inside the fold. Zeros in proportions are first replaced by 0.65
 of the part's least share. The Gaussian mixture is scikit-learn's on isometric log-ratios, Jacobian
-included, with k and the covariance type by BIC. The lead has its standard error.
+included, with k and the covariance type by BIC, and at least three rows a part for each component.
+The lead has its standard error.
 
 {}
 """
