@@ -4,15 +4,14 @@ import shutil
 import subprocess
 from functools import partial
 
-import numpy as np
 from nongaussian_mixtures import DirichletMixture
 
 import bayesdir as bd
 from benchmarks.tables import markdown
-from benchmarks.timing import duration, measure, one_thread, spread
+from benchmarks.timing import duration, measure, one_thread
 from benchmarks.workloads import mix
 
-SEEDS = range(300, 305)
+SEEDS = range(100, 105)
 SHAPES = (1000, 3, 3), (100_000, 8, 5), (1_000_000, 3, 4), (5000, 100, 5)
 TWINS_KS = range(1, 8)
 _DMN = """
@@ -34,8 +33,7 @@ def race(shape, seed):
 
 def proportions(shape):
     theirs, ours, gains = zip(*(race(shape, seed) for seed in SEEDS), strict=True)
-    ratio = spread(np.divide(theirs, ours), "{:.1f}".format)
-    times = [duration(np.median(theirs)), duration(np.median(ours)), ratio]
+    times = [duration(sum(theirs)), duration(sum(ours)), f"{sum(theirs) / sum(ours):.1f}"]
     return ["mix({:,}, {}, {})".format(*shape), *times, f"{min(gains):.2g} to {max(gains):.2g}"]
 
 
