@@ -1,5 +1,6 @@
 """The steps of a command: one that fails or is interrupted does not cost the others' results."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ class Steps:
 
     errors: list[Exception] = field(default_factory=list)
     signals: list[int] = field(default_factory=list)
+    owner: int = field(default_factory=os.getpid)
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -33,8 +35,12 @@ class Steps:
             yield
 
     def _interrupt(self, number: int, frame: Any) -> None:
-        self.signals.append(number)
-        raise KeyboardInterrupt
+        if os.getpid() == self.owner:
+            self.signals.append(number)
+            raise KeyboardInterrupt
+        # A worker that was just forked has this handler, and must not unwind its parent's state.
+        if number != signal.SIGINT:  # the owner hears Ctrl-C too, and stops it
+            os._exit(128 + number)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
