@@ -244,6 +244,7 @@ def _markers(table: Table, values: Floats, names: list[str], labels: Ints, k: in
             for v, each in zip(variances, (inside, outside), strict=True)
         )
         reach = stdtrit(sum(variances) ** 2 / spread, 0.975) * np.sqrt(sum(variances))
+        reach = reach.mask(reach < 1e-40, 0.0)  # the reference part has only the guard's variance
         means = {"inside": shares[labels == j].mean(), "outside": shares[labels != j].mean()}
         ends = {"lower": difference - reach, "upper": difference + reach}
         markers[j] = pd.DataFrame(means | {"difference": difference} | ends)
