@@ -5,7 +5,7 @@ import numpy as np
 from bayesdir.arrays import Floats
 from bayesdir.em.loop import Run
 from bayesdir.em.objective import Objective
-from bayesdir.em.starts import Points, soften
+from bayesdir.em.starts import Points, marks, soften
 
 # Candidates of each kind in a turn. They race in one batch, so a few dozen cost little.
 _MERGES, _MOST_SPLITS, _PERTURBATIONS, _RELOCATIONS = 2, 8, 4, 16
@@ -29,8 +29,9 @@ def rearrangements(
     side, core = _halves(points, groups, rng)
     worst = _worst_fitted(points, density, rng)
     whole, half, inner = (rows.accumulate(groups * share) for share in (1, side, core))
-    pieces = [whole, half, whole - half, inner, whole - inner, rows.accumulate(worst[None])]
-    states, scores = _fit_each(objective, np.concatenate(pieces))
+    cuts = half, whole - half, inner, whole - inner
+    pieces = np.concatenate([whole, *cuts, rows.accumulate(worst[None])])
+    states, scores = _fit_each(objective, pieces)
     # The worst rows stay in their components too, so only their gain counts.
     scores[-1] -= worst @ (rows.weights * (density - objective.likelihood.base))
 
@@ -48,7 +49,9 @@ def rearrangements(
         candidates.append([*kept, -1])
     behind = scores[:k].sum() - scores[candidates].sum(axis=1)
     hopeful = ~(behind > _HOPELESS * rows.total_weight) | run.collapsed
-    return states[np.array(candidates)[hopeful]]
+    # Halving a merged pair often just gives the pair again.
+    change = np.abs(marks(pieces[candidates]) - marks(pieces[:k])).max(axis=1)
+    return states[np.array(candidates)[hopeful & (change > 1e-9 * rows.total_weight)]]
 
 
 def is_entrenched(objective: Objective, run: Run, density: Floats) -> bool:

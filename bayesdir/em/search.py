@@ -13,7 +13,7 @@ from bayesdir.em.loop import Run, climb
 from bayesdir.em.objective import Objective
 from bayesdir.em.polish import polish
 from bayesdir.em.refine import crossings, is_entrenched, perturbations, rearrangements, relocations
-from bayesdir.em.starts import Points, first_statistics, random_statistics
+from bayesdir.em.starts import Points, first_statistics, marks, random_statistics
 from bayesdir.em.subsample import subsample
 from bayesdir.families import Rows
 from bayesdir.families.base import Values
@@ -228,8 +228,8 @@ def _finish(objective: Objective, stage: _Stage, runs: list[Run]) -> list[Run]:
 
 def _unique(statistics: Floats) -> tuple[Floats, Ints]:
     """Return each distinct partition once, in any order of its components, and its copies."""
-    marks = np.sort(statistics @ np.cos(np.arange(statistics.shape[-1])), axis=1)
-    first = [(np.abs(marks - own) <= 1e-10 * np.abs(own)).all(axis=1).argmax() for own in marks]
+    every = marks(statistics)
+    first = [(np.abs(every - own) <= 1e-10 * np.abs(own)).all(axis=1).argmax() for own in every]
     kept, copies = np.unique(first, return_counts=True)
     return statistics[kept], copies
 

@@ -13,6 +13,7 @@ from bayesdir.special.blocks import row_blocks
 from bayesdir.special.jit import kernel
 
 _LLOYD_STEPS = 3  # EM takes over from there
+_MANY = 8  # rows for each axis, and axes for each component, from which principal axes pay
 _MOST_DENSE_CELLS = 2_000_000
 
 
@@ -50,9 +51,7 @@ class Points:
 
     def project(self, directions: Floats) -> Floats:
         """Return (directions, rows) inner products."""
-        if sparse.issparse(self.coordinates):
-            return np.ascontiguousarray(directions @ self.coordinates.T)
-        return directions @ self.rows.dense
+        return self.rows.by_component(np.column_stack([np.zeros(len(directions)), directions]))
 
     def square_distances(self, centres: Floats) -> Floats:
         """Return (centres, rows) squared distances."""
@@ -65,6 +64,15 @@ class Points:
         """Return the weighted mean under each row of memberships."""
         sums = self.rows.accumulate(memberships)
         return sums[:, 1:] / (sums[:, :1] + 1e-300)
+
+    def on_leading_axes(self, count: int, rng: np.random.Generator) -> "Points":
+        """Return the points on about their first principal axes, by subspace iteration."""
+        centre, axes = self.means(np.ones((1, len(self.weights)))), self.coordinates.shape[1]
+        directions = rng.standard_normal((count, axes))
+        for _ in range(2):
+            offsets = self.project(directions) - directions @ centre.T
+            directions = np.linalg.qr(self.rows.accumulate(offsets)[:, 1:].T)[0].T
+        return Points(self.project(directions).T, self.weights)
 
 
 def seed_centres(points: Points, k: int, count: int, rng: np.random.Generator) -> Floats:
@@ -113,7 +121,7 @@ def k_means(points: Points, centres: Floats) -> Floats:
     return centres
 
 
-def fuzzy_c_means(points: Points, centres: Floats, steps: int = 8) -> Floats:
+def fuzzy_c_means(points: Points, centres: Floats, steps: int = _LLOYD_STEPS) -> Floats:
     """Improve (k, axes) centres by fuzzy c-means with fuzzifier 2 (Bezdek 1981)."""
     for _ in range(steps):
         closeness = 1 / np.maximum(points.square_distances(centres), 1e-30)
@@ -133,6 +141,9 @@ def first_statistics(
 
     The first is by fuzzy c-means. The last third are bare seeds, which vary more than k-means.
     """
+    # The means span under k axes, and noise on the rest misleads k-means (Vempala and Wang 2004).
+    if len(rows) / _MANY > points.coordinates.shape[1] > _MANY * k:
+        points = points.on_leading_axes(2 * k, rng)
     centres = seed_centres(points, k, count, rng)
     centres[0] = fuzzy_c_means(points, centres[0])
     if (improved := count - count // 3) > 1:
@@ -146,6 +157,11 @@ def random_statistics(
     """Return the statistics of `count` partitions around rows drawn at random."""
     seeds = (points.at(rng.choice(len(rows), k, replace=len(rows) < k)) for _ in range(count))
     return soften(np.stack([rows.accumulate(partition(points, each)) for each in seeds]))
+
+
+def marks(statistics: Floats) -> Floats:
+    """Return k numbers that tell partitions (..., k, width) apart, in any order of components."""
+    return np.sort(statistics @ np.cos(np.arange(statistics.shape[-1])))
 
 
 def soften(statistics: Floats, trace: float = 0.002) -> Floats:

@@ -1,10 +1,12 @@
 """The grid that each column was recorded on, and whether it is coarse enough to matter."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from bayesdir.arrays import Bools, Floats
+from bayesdir.special.jit import kernel
 from bayesdir.tables import closure
 from bayesdir.tables.table import Table
 
@@ -148,15 +150,30 @@ def sample_of(table: Table, times: int = 1) -> Table:
 def _ties(values: Floats, weights: Floats) -> Floats:
     """Return the chance that two rows have the same value, other than 0, in each column."""
     columns, rows = values.T.astype(np.float32, order="C"), max(weights.sum(), len(weights))
+    shares = np.broadcast_to(weights / weights.sum(), columns.shape)
     if weights.min() < weights.max():
-        weights = weights[columns.argsort(axis=1)]
+        shares = shares[0][columns.argsort(axis=1)]
     columns.sort(axis=1)
-    first = np.ones(columns.shape, bool)
-    first[:, 1:] = columns[:, 1:] != columns[:, :-1]
-    starts, shares = np.flatnonzero(first), (columns != 0) * (weights / weights.sum(-1)[..., None])
-    together = np.add.reduceat(shares.ravel(), starts) ** 2
-    pairs = np.bincount(starts // len(values), together, len(columns))
-    return np.maximum(rows * pairs - shares.sum(axis=1), 0) / (rows - 1)
+    pairs, present = _pairs(columns, shares)
+    return np.maximum(rows * pairs - present, 0) / (rows - 1)
+
+
+@kernel
+def _pairs(columns: Any, shares: Floats) -> Floats:
+    """Return each sorted column's sum of its values' squared shares, and that of the shares."""
+    out = np.empty((2, len(columns)))
+    for part, column in enumerate(columns):
+        pairs = present = equal = 0.0
+        for at, value in enumerate(column):
+            share = shares[part, at] if value else 0.0
+            equal = equal if at and value == column[at - 1] else 0.0
+            pairs, present, equal = (
+                pairs + share * (2 * equal + share),
+                present + share,
+                equal + share,
+            )
+        out[0, part], out[1, part] = pairs, present
+    return out
 
 
 def _matters(ties: Floats, rows: float, closed: bool) -> Bools:

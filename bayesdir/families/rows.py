@@ -17,6 +17,7 @@ from bayesdir.arrays import Floats, Ints
 from bayesdir.special import simd
 from bayesdir.special.blocks import map_blocks
 from bayesdir.special.jit import vector_kernel
+from bayesdir.special.products import add_weighted, combine
 from bayesdir.tables import limits
 
 BLOCK = 256  # rows whose log densities stay in the first-level cache
@@ -70,10 +71,11 @@ class Rows:
     @cached_property
     def features(self) -> Features:
         """The features as the compiled pass takes them."""
+        dense = np.ascontiguousarray(self.dense)
         if self.marks is None:
-            return self.dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0)
+            return dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0)
         columns = self.marks.indices.astype(np.int32, copy=False).view(np.uint32)
-        return self.dense, self.marks.indptr.astype(np.uint64), columns, self.marks.data
+        return dense, self.marks.indptr.astype(np.uint64), columns, self.marks.data
 
     @cached_property
     def _total_base(self) -> float:
@@ -168,28 +170,14 @@ def fill(
     first: Any, count: Any,
 ) -> None:  # fmt: skip
     """Write the components' weighted log densities for `count` rows into `block`."""
-    for j in range(len(coefficients)):
-        constant = coefficients[j, 0]
+    combine(block, coefficients, dense, first, count)
+    for j in range(len(coefficients) if len(starts) else 0):
+        marked = coefficients[j, 1 + len(dense) :]
         for i in range(count):
-            block[j, i] = constant
-        f = 0
-        while f + 3 <= len(dense):
-            a, b, c = coefficients[j, f + 1], coefficients[j, f + 2], coefficients[j, f + 3]
-            for i in range(count):
-                row = first + i
-                block[j, i] += a * dense[f, row] + b * dense[f + 1, row] + c * dense[f + 2, row]
-            f += 3
-        for rest in range(f, len(dense)):
-            a = coefficients[j, rest + 1]
-            for i in range(count):
-                block[j, i] += a * dense[rest, first + i]
-        if len(starts):
-            marked = coefficients[j, 1 + len(dense) :]
-            for i in range(count):
-                total = 0.0
-                for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
-                    total += values[cell] * marked[columns[cell]]
-                block[j, i] += total
+            total = 0.0
+            for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
+                total += values[cell] * marked[columns[cell]]
+            block[j, i] += total
 
 
 @vector_kernel
@@ -215,34 +203,14 @@ def add(
     first: Any, count: Any,
 ) -> None:  # fmt: skip
     """Add the features of `count` rows, weighted by `block`, to the statistics."""
-    for j in range(len(statistics)):
-        a = 0.0
+    add_weighted(statistics, block, dense, first, count)
+    for j in range(len(statistics) if len(starts) else 0):
+        marked = statistics[j, 1 + len(dense) :]
         for i in range(count):
-            a += block[j, i]
-        statistics[j, 0] += a
-        f = 0
-        while f + 3 <= len(dense):
-            a = b = c = 0.0
-            for i in range(count):
-                a += block[j, i] * dense[f, first + i]
-                b += block[j, i] * dense[f + 1, first + i]
-                c += block[j, i] * dense[f + 2, first + i]
-            statistics[j, f + 1] += a
-            statistics[j, f + 2] += b
-            statistics[j, f + 3] += c
-            f += 3
-        for rest in range(f, len(dense)):
-            a = 0.0
-            for i in range(count):
-                a += block[j, i] * dense[rest, first + i]
-            statistics[j, rest + 1] += a
-        if len(starts):
-            marked = statistics[j, 1 + len(dense) :]
-            for i in range(count):
-                share = block[j, i]
-                if share > 1e-30:
-                    for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
-                        marked[columns[cell]] += share * values[cell]
+            share = block[j, i]
+            if share > 1e-30:
+                for cell in range(starts[first + i], starts[first + i + np.uint64(1)]):
+                    marked[columns[cell]] += share * values[cell]
 
 
 # Row numbers are unsigned below: numba checks signed indices for wrap-around, which stops SIMD.

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import optimize, sparse, special, stats
+from scipy.spatial.distance import pdist
 
 import bayesdir as bd
 from bayesdir.em.loop import climb
 from bayesdir.em.objective import Objective, join
+from bayesdir.em.starts import Points
 from bayesdir.families import Likelihood
 from benchmarks.workloads import HISTOGRAMS, histogram_bins, histogram_sample, mix, sparse_counts
 
@@ -269,3 +271,13 @@ def test_a_rare_cluster_is_found_beside_far_ones_too():
         assert bd.Mixture(2).fit_em(common, seed).weights == pytest.approx([0.5, 0.5])
         fit = bd.Mixture(3).fit_em(np.vstack([common, rare]), seed)
         assert fit.weights.min() * 6004 == pytest.approx(4, abs=0.1)
+
+
+def test_leading_axes_keep_the_gaps_between_groups_and_drop_the_noise():
+    rng, groups = np.random.default_rng(0), np.arange(900) % 3
+    centres = 5 + 3 * np.eye(3, 100)
+    points = Points.of(centres[groups] + 0.3 * rng.standard_normal((900, 100)), np.ones(900))
+    few = points.on_leading_axes(6, rng)
+    means = few.means(1.0 * (groups == np.arange(3)[:, None]))
+    assert pdist(means) == pytest.approx(pdist(centres), rel=0.03)
+    assert np.mean((few.coordinates - means[groups]) ** 2) < 2 * 0.3**2
