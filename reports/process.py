@@ -30,6 +30,7 @@ def sampled(counts, seed):
         *(f"{row.r_hat:.3f}, {min(row.ess_bulk, row.ess_tail):.0f}" for row in judged),
         "yes" if post.converged else "no",
         post.transitions,
+        duration(cost.wall),
         duration(cost.cpu),
         f"{cost.megabytes:.0f} MB",
     ]
@@ -50,6 +51,7 @@ def section(name, counts):
         *JUDGED.values(),
         "Converged",
         "Steps",
+        "Elapsed",
         "CPU time",
         "Memory added",
     ]

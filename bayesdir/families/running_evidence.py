@@ -28,7 +28,7 @@ class RunningEvidence(Protocol):
         """About how long `log_predictive` takes."""
 
     def room(self, count: int) -> Floats:
-        """Return room for so many posteriors."""
+        """Return room for so many sums or posteriors."""
 
     def add(self, row: int, sign: float, sums: Floats) -> None:
         """Add a row's terms to a cluster's sums, or take them out."""

@@ -15,12 +15,12 @@ from bayesdir.mcmc.starts import random_state
 from bayesdir.mcmc.state import State, Target
 
 _MELTED = 16  # with the likelihood to this power over a component's size, no cluster holds
-_FITTINGS, _KEPT, _SETTLING = 4, 4, 4  # fits of the lattices, new states for each, steps between
-_COOLING, _COLD = 60, 12  # sweeps in a cycle
+_FITTINGS, _KEPT, _SETTLING = 4, 4, 2  # fits of the lattices, new states for each, steps between
+_COOLING, _COLD = 40, 12  # sweeps in a cycle
 _MOST_MOVING = 15  # rows a sweep; with more, the modes' proposals are refused, and not needed
 _NEGLIGIBLE = 20.0  # nats under all modes together
 _QUIET_CYCLES, _NEW_MASS = 25, 0.02  # the search ends when so many cycles add no more than this
-_SEARCH_SECONDS = 45.0  # by the cost model
+_SEARCH_SECONDS = 24.0  # by the cost model
 
 
 def annealed(target: Target, move: Collapsed, state: State, rng: np.random.Generator) -> State:
@@ -29,7 +29,7 @@ def annealed(target: Target, move: Collapsed, state: State, rng: np.random.Gener
         return state
     evidence = move.evidence(target, state, rng)
     clusters = bare_clusters(evidence, state)
-    sweeps = int(np.clip(_SEARCH_SECONDS / 20 / move.sweep_seconds, _COLD, 2 * _COOLING))
+    sweeps = int(np.clip(_SEARCH_SECONDS / 10 / move.sweep_seconds, _COLD, 3 * _COOLING))
     _cool(move, evidence, clusters, state.concentration, np.geomspace(hottest, 1, sweeps), rng)
     return filled(target, move.forced(target, state, clusters.labels, rng), rng)
 
@@ -67,18 +67,28 @@ def _with_modes(
     if np.median(moving) > _MOST_MOVING:
         return move
     masses: list[float] = []
-    for _ in range(int(effort * _SEARCH_SECONDS / move.sweep_seconds / (_COOLING + 2 * _COLD))):
-        for _ in range(_COLD):
-            _cool(move, evidence, clusters, concentration, [1.0], rng)
+    doubtful: set[int] = set()
+    everything = np.arange(move.rows + len(move.groups.spans))
+    for _ in range(int(effort * _SEARCH_SECONDS / move.sweep_seconds / (_COOLING + 3 * _COLD))):
+        for turn in range(_COLD):
+            moves = rng.permutation(3 * list(doubtful) if turn % 6 and doubtful else everything)
+            taken = run_moves(moves, evidence, move.groups, clusters, concentration, 1.0, rng)
             if log_posterior(clusters, concentration) > modes.log_mass - _NEGLIGIBLE:
                 modes = modes.covering(evidence, clusters, concentration)
+                doubtful.update(moves[taken].tolist() if turn else ())
         masses.append(modes.log_mass)
         if len(masses) > _QUIET_CYCLES and masses[-1] - masses[-1 - _QUIET_CYCLES] < _NEW_MASS:
             break
         powers = np.geomspace(hottest ** rng.uniform(0.15, 0.6), 1, _COOLING)
         _cool(move, evidence, clusters, concentration, powers, rng)
     return (
-        replace(move, batches=1, modes=modes, reference=(evidence, concentration))
+        replace(
+            move,
+            batches=2,
+            modes=modes,
+            reference=(evidence, concentration),
+            doubtful=tuple(doubtful),
+        )
         if masses
         else move
     )

@@ -46,10 +46,7 @@ class Groups(NamedTuple):
 def clusters_of(evidence: Evidence, labels: Ints, carried: Floats) -> Clusters:
     """Return the clusters of rows with these labels."""
     rows, slots = carried.shape
-    sums, posteriors = (
-        np.empty((slots - SPARE, len(evidence.prior))),
-        evidence.room(slots - SPARE),
-    )
+    sums, posteriors = evidence.room(slots - SPARE), evidence.room(slots - SPARE)
     sums[PRIOR], evidences = evidence.prior, np.zeros(len(sums))
     evidences[PRIOR] = evidence.summarize(sums[PRIOR], posteriors[PRIOR])
     nobody = np.full(rows, -1), np.zeros(slots, np.int64)

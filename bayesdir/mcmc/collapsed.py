@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesdir.arrays import Bools, Floats, Ints
 from bayesdir.families.running_evidence import RunningEvidence
+from bayesdir.mcmc.blocked_sweeps import SECONDS_PER_SEAT, blocked_sweeps
 from bayesdir.mcmc.clusters import Clusters, Groups, assign, clusters_of
 from bayesdir.mcmc.own_lattices import Lattices, OwnLattices
 from bayesdir.mcmc.partition_modes import PartitionModes, jump
@@ -18,11 +19,13 @@ _MOST_PAIRED, _PAIRING_SECONDS = 1000, 0.5  # rows, every pair of which is compa
 # With each Gibbs sweep come tries at a split or merge, a redivision and a group's Gibbs step, which
 # together cost about as much.
 _TRIES = np.array([6, 2, 6])
+_DOUBTS, _DOUBTS_COST = 2, 2.5  # tries at the doubtful for each row of a sweep, and their time
 _FEWEST_TRIES = 0.15  # of each in a list of moves, however dear they are
-_JUMPS, _JUMP_BATCHES = 10, 4  # a batch then nearly always ends in an independent draw
-_SPLITS_PER_BATCH, _FIRST_BATCHES = 20, 5  # the lattices' errors add over the splits
+_JUMPS, _JUMP_BATCHES = 10, 2  # a batch then nearly always ends in an independent draw
+_SPLITS_PER_BATCH, _FIRST_BATCHES = 20, 4  # the lattices' errors add over the splits
 _TRUSTED = 0.35  # the share of batches to pass, under which shorter ones are worth their cost
-_LONGEST, _MOST_SWEEPS = 0.125, 25  # seconds of a move, so that a default run makes two for a draw
+_LONGEST, _MOST_SWEEPS = 0.1, 25  # seconds of a move, so that a default run makes two for a draw
+_BLOCKED = 1.2  # the time for blocked sweeps over that for collapsed ones, which mixes best
 _OVERHEAD = 1e-3  # seconds of Python around a move
 
 
@@ -58,6 +61,7 @@ class Collapsed:
     batches: int = 1  # into which the sweeps are cut, each for the lattices to accept or refuse
     modes: PartitionModes | None = None
     reference: Any = None  # the evidence and the concentration under which those were weighed
+    doubtful: tuple[int, ...] = ()  # the few rows and groups that were then seen to move
     passed: list[bool] = field(default_factory=list)  # of the latest batches, for the tuner
 
     @staticmethod
@@ -100,18 +104,29 @@ class Collapsed:
     def sweeps(self) -> float:
         """As many as make them most of the work, unless jumps do theirs."""
         seconds = np.clip(_LONGEST - self._overhead, self._overhead / 2, 1.9 * self._overhead)
-        return min(seconds / self.sweep_seconds, 2 if self.modes else _MOST_SWEEPS)
+        return min(
+            seconds / self.sweep_seconds / (1 + self._blocked), 1 if self.modes else _MOST_SWEEPS
+        )
+
+    @property
+    def _blocked(self) -> float:
+        return _BLOCKED if self.lattices and not self.modes else 0.0
 
     @property
     def _overhead(self) -> float:
         if self.lattices:
-            return (2.5 + 0.3 * self.batches) * self.lattices.seconds
+            each = 0.1 if self.modes else 0.6  # a batch puts the rows that it moved on lattices
+            return (3 + each * self.batches) * self.lattices.seconds
         return _OVERHEAD + 1e-7 * self.rows + 2 * self.pass_seconds
 
     @property
     def seconds(self) -> float:
         jumps = _JUMP_BATCHES * 0.7 if self.modes else 0  # each takes so many sweeps' time
-        return self._overhead + (self.sweeps + jumps) * self.sweep_seconds
+        return (
+            self._overhead
+            + (self.sweeps * (1 + self._blocked + _DOUBTS_COST * bool(self.modes)) + jumps)
+            * self.sweep_seconds
+        )
 
     def moves(self, sweeps: float, rng: np.random.Generator) -> Ints:
         """Return a list of moves. It is as likely as its reverse, so they are reversible together.
@@ -125,8 +140,12 @@ class Collapsed:
         *tries, regroupings = rng.poisson(means)
         count, rows = len(self.groups.spans), np.concatenate(passes)
         groups = self.rows + rng.integers(count or 1, size=regroupings if count else 0)
-        others = rng.permutation(np.append(groups, np.repeat([SPLIT_OR_MERGE, REDIVIDE], tries)))
-        return np.insert(rows, rng.integers(len(rows) + 1, size=len(others)), others)
+        doubts = _DOUBTS * self.rows * bool(self.doubtful)
+        again = rng.choice(self.doubtful or 1, rng.poisson(sweeps * doubts))
+        others = np.concatenate([groups, again, np.repeat([SPLIT_OR_MERGE, REDIVIDE], tries)])
+        return np.insert(
+            rows, rng.integers(len(rows) + 1, size=len(others)), rng.permutation(others)
+        )
 
     def move(self, target: Target, state: State, rng: np.random.Generator) -> State:
         """Return a new labelled state, whose weights and empty components must be redrawn."""
@@ -136,23 +155,31 @@ class Collapsed:
             clusters_of(own.evidence, state.allocation.labels, carried),
             own.evidence,
         )
-        batches: list[Any] = [
-            self.moves(self.sweeps / self.batches, rng) for _ in range(self.batches)
-        ]
-        batches += [None] * (_JUMP_BATCHES if self.modes else 0)
-        for turn in rng.permutation(len(batches)):
+        for turn in rng.permutation(self.batches + (_JUMP_BATCHES if self.modes else 0)):
             before, height = clusters.labels.copy(), _log_evidence(clusters)
-            if (moves := batches[turn]) is None:
-                jump(_JUMPS, cast(Any, self.modes), evidence, clusters, state.concentration, rng)
+            if self.modes and turn >= self.batches:
+                jump(_JUMPS, self.modes, evidence, clusters, state.concentration, rng)
             else:
-                run_moves(moves, evidence, self.groups, clusters, state.concentration, 1.0, rng)
+                self._batch(evidence, clusters, state.concentration, rng)
             if not (
                 passed := own.follow(before, clusters.labels, _log_evidence(clusters) - height)
             ):
                 assign(evidence, clusters, before)
-            if moves is not None:
+            if turn < self.batches:
                 self.passed[:] = *self.passed[-100:], passed
         return _seated(target, state, own, clusters, rng)
+
+    def _batch(
+        self, evidence: Any, clusters: Clusters, concentration: float, rng: np.random.Generator
+    ) -> None:
+        """Make a batch's sweeps. The blocked ones lie in the middle, so that it is reversible."""
+        sweeps = self.sweeps / self.batches
+        for half in range(2):
+            moves = self.moves(sweeps / 2, rng)
+            run_moves(moves, evidence, self.groups, clusters, concentration, 1.0, rng)
+            if self._blocked and not half:
+                count = 2 * sweeps * self._blocked * evidence.seconds / SECONDS_PER_SEAT
+                blocked_sweeps(rng.poisson(count), evidence, clusters, rng)
 
     def forced(self, target: Target, state: State, labels: Ints, rng: np.random.Generator) -> State:
         """Return such a state with other labels, for a chain that is still searching."""

@@ -16,8 +16,8 @@ from bayesdir.arrays import Floats, Ints
 from bayesdir.mcmc.partition_moves import draw_index
 from bayesdir.special import simd
 from bayesdir.special.gamma import ASYMPTOTIC, rising_polynomial
-from bayesdir.special.jit import inlined, kernel, vector_kernel
-from bayesdir.special.lanes import LANES
+from bayesdir.special.jit import inlined, kernel, leaf_kernel, vector_kernel
+from bayesdir.special.lanes import LANES, STRIDE, larger, largest, load, repeated, store, total
 
 LINE = LANES  # points on a line, and what those of a lattice are a multiple of
 LEAST = -48.0  # log chances stop this far under a split's best, since subnormal numbers are slow
@@ -178,23 +178,35 @@ def add_rows(splits: Splits, rows: Ints, sign: float, points: Floats, logs: Floa
 
 
 @vector_kernel
-def normalize(edges: Ints, logs: Floats, chances: Floats) -> float:
-    """Fill in each split's posterior over its points, and return the log evidence."""
-    evidence, product = 0.0, 1.0
+def summed(edges: Ints, logs: Floats) -> tuple[float, Any]:
+    """Return the log evidence, and each split's posterior over its points in float32."""
+    chances: Any = np.empty(len(logs), np.float32)
+    tops = 0.0
     for s in range(len(edges) - 1):
         top = _largest(logs, edges[s], edges[s + 1])
-        evidence += top
+        tops += top
         for g in range(edges[s], edges[s + 1]):
             chances[g] = max(logs[g] - top, LEAST)
-    for g in range(len(chances)):
-        chances[g] = _exp(chances[g])
+    return tops + normalize(edges, chances, chances), chances
+
+
+@leaf_kernel
+def normalize(edges: Ints, logs: Any, chances: Any) -> float:
+    """Fill in those posteriors from logs in float32, and return the log evidence."""
+    evidence, product = 0.0, 1.0
     for s in range(len(edges) - 1):
-        total = np.float32(0)
-        for g in range(edges[s], edges[s + 1]):
-            total += chances[g]
-        for g in range(edges[s], edges[s + 1]):
-            chances[g] /= total
-        product *= np.float64(total)
+        tops, totals = load(logs, edges[s]), repeated(np.float32(0))
+        for g in range(edges[s] + STRIDE, edges[s + 1], STRIDE):
+            tops = larger(tops, load(logs, g))
+        top = largest(tops)
+        for g in range(edges[s], edges[s + 1], STRIDE):
+            chance = _exp(larger(load(logs, g) - top, LEAST))
+            store(chances, g, chance)
+            totals = totals + chance
+        mass = total(totals)
+        for g in range(edges[s], edges[s + 1], STRIDE):
+            store(chances, g, load(chances, g) * (np.float32(1) / mass))
+        evidence, product = evidence + top, product * mass
         if product > 1e250:
             evidence, product = evidence + math.log(product), 1.0
     return evidence + math.log(product)
@@ -202,12 +214,12 @@ def normalize(edges: Ints, logs: Floats, chances: Floats) -> float:
 
 @inlined
 def _exp(x: Any) -> Any:
-    """Return e^x for LEAST <= x <= 0 in float32, to 1e-5 where it matters, as (e^(x/32))^32."""
-    one, r = np.float32(1), x * np.float32(-1 / 32)
-    series = np.float32(1 / 24) + r * (np.float32(1 / 120) + r * np.float32(1 / 720))
-    value = one / (one + r * (one + r * (np.float32(1 / 2) + r * (np.float32(1 / 6) + r * series))))
+    """Return e^x for LEAST <= x <= 0 in lanes, to 1e-5 where it matters, as (e^(x/32))^32."""
+    r = x * (-1 / 32)
+    series = 1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))
+    value = 1 / (1 + r * (1 + r * (1 / 2 + r * series)))
     for _ in range(5):
-        value *= value
+        value = value * value
     return value
 
 
@@ -235,9 +247,7 @@ def rescale(splits: Splits, old: float, new: float, tilts: Floats, logs: Floats)
 @kernel
 def choose(edges: Ints, points: Floats, logs: Floats, rng: np.random.Generator) -> Floats:
     """Draw one point at each split, and return the tilts and levels."""
-    chances: Any = np.empty(len(logs), np.float32)
-    out = np.empty((2, len(edges) - 1))
-    normalize(edges, logs, chances)
+    chances, out = summed(edges, logs)[1], np.empty((2, len(edges) - 1))
     for s in range(len(edges) - 1):
         g = np.int64(edges[s]) + draw_index(chances[edges[s] : edges[s + 1]], rng)
         out[0, s], out[1, s] = points[TILT, g], points[LEVEL, g]

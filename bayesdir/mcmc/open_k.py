@@ -47,7 +47,7 @@ class OpenK(Tuner):
         if Collapsed.suffices(target):
             move = surveyed(target, min(tune / SHORT_TUNE, 1) ** 2, rng)
             return Starts(
-                clusters=_DISPERSED, learner=move, seconds=move.seconds + 2 * target.pass_seconds
+                clusters=_DISPERSED, collapsed=move, seconds=move.seconds + 2 * target.pass_seconds
             )
         most = min(target.weights.k, len(target.rows))
         runs = forward_search(target.objective, values, most, rng)
@@ -56,7 +56,7 @@ class OpenK(Tuner):
         return Starts.at(target, runs, 1, rng)
 
     def choose(self, kernel: Kernel, state: State) -> tuple[Kernel, State]:
-        if move := self.starts.learner:
+        if move := self.starts.collapsed:
             if not self.starts.states:
                 state = annealed(self.target, move, state, self.rng)
             return Kernel(hamiltonian=0, collapsed=replace(move, passed=[])), state
@@ -78,7 +78,7 @@ class OpenK(Tuner):
         move = kernel.collapsed and kernel.collapsed.reviewed(list(self._states))
         kernel = kernel._replace(collapsed=move)
         repeats = self.repeats(kernel, slowest(window))
-        if self.starts.learner:
+        if self.starts.collapsed:
             return kernel._replace(repeats=repeats), state
         # The small clusters are the slow ones, so the costly moves are not repeated with the rest.
         kernel = kernel._replace(hamiltonian=min(1.5 / repeats, 1), splits=0.7 / repeats)

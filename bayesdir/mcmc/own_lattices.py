@@ -74,7 +74,7 @@ class Lattices(NamedTuple):
     @property
     def seconds(self) -> float:
         """About how long it takes to put every row on its cluster's lattices."""
-        cells = self.table.informative.sum(axis=0) if self.splits.counted else 10
+        cells = self.splits.amounts.any(axis=2).sum(axis=0) if self.splits.counted else 10
         return 1e-3 + _SECONDS_PER_CELL * float(np.sum((cells + 100) * (self.splits.counts + LINE)))
 
     def positions(self, theta: Floats) -> Floats:
@@ -124,7 +124,7 @@ class OwnLattices:
         prior = lattice.rescale(
             splits, lattices.scale, self._scale, lattices.tilts, lattices.table.prior
         )
-        self.evidence, self.integrated = lattices.table._replace(prior=prior), lattices.paired
+        self.evidence, self.integrated = lattices.table.under(prior), lattices.paired
         lines = self._splits._replace(edges=np.arange(len(splits.edges), dtype=np.uint64) * LINE)
         self._fits, slots = dict[int, _Fit](), np.unique(labels)
         for slot, position in zip(slots, lattices.positions(state.theta[slots]), strict=True):
@@ -139,7 +139,7 @@ class OwnLattices:
         logs = logs.copy()
         for rows, sign in ((joining, 1.0), (leaving, -1.0)):
             lattice.add_rows(self._splits, rows, sign, points, logs)
-        return _Fit(points, logs, self.evidence.summarize(logs, self.evidence.room(1)[0]))
+        return _Fit(points, logs, lattice.summed(self._splits.edges, logs)[0])
 
     def follow(self, before: Ints, after: Ints, expected: float) -> bool:
         """Take new labels, if the log evidence gains about what was `expected`. Say whether."""

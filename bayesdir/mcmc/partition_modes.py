@@ -9,6 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from bayesdir.arrays import Floats, Ints
 from bayesdir.families.running_evidence import RunningEvidence
@@ -44,7 +45,9 @@ class PartitionModes(NamedTuple):
         if (covered := _log_density(self, clusters.labels) - height) > _COVERED:
             return self
         own = PartitionModes(np.zeros(1), *_around(evidence, clusters, concentration))
-        weight = height + math.log1p(-math.exp(covered)) - _log_density(own, clusters.labels)
+        # Rows that would each move, but not together, make a surprise that stands for no mass.
+        surprise = min(-_log_density(own, clusters.labels), entr(own.chances).sum() + 1)
+        weight = height + math.log1p(-math.exp(covered)) + float(surprise)
         if not math.isfinite(weight):
             return self
         kept = np.argsort(-self.log_weights)[: _MOST_CHANCES // own.chances.size]

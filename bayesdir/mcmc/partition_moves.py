@@ -30,17 +30,18 @@ SPLIT_OR_MERGE, REDIVIDE = -1, -2
 def run_moves(
     moves: Ints, evidence: Evidence, groups: Groups, clusters: Clusters, concentration: float,
     power: float, rng: np.random.Generator,
-) -> None:  # fmt: skip
-    """Make the moves in place, with the likelihood of a partition raised to `power`."""
-    count = len(clusters.labels)
-    for move in moves:
+) -> Bools:  # fmt: skip
+    """Make the moves in place, with the likelihood raised to `power`. Say which were taken."""
+    count, taken = len(clusters.labels), np.zeros(len(moves), np.bool_)
+    for turn, move in enumerate(moves):
         if 0 <= move < count:
             home = clusters.labels[move]
             new = home if clusters.sizes[home] == 1 else _free_slot(clusters.sizes, rng)
-            away = _leave(
+            away = leave(
                 home, log_chances(move, new, evidence, clusters, concentration, power), rng
             )
             if home != away:
+                taken[turn] = True
                 shift(evidence, clusters, move, away)
                 settle(evidence, clusters, home, away)
             continue
@@ -57,9 +58,11 @@ def run_moves(
             group = groups.order[start:stop]
             home, away, rows = _regroup(group, evidence, clusters, concentration, power, rng)
         if home != away:
+            taken[turn] = True
             for row in rows:
                 shift(evidence, clusters, row, home + away - clusters.labels[row])
             settle(evidence, clusters, home, away)
+    return taken
 
 
 @kernel
@@ -128,7 +131,7 @@ def _regroup(
             fit += clusters.carried[row, slot]
         seating = -math.lgamma(others) if others else math.log(concentration)
         scores[slot] = math.lgamma(others + len(rows)) + seating + power * fit
-    return home, _leave(home, scores, rng), rows
+    return home, leave(home, scores, rng), rows
 
 
 @kernel
@@ -205,7 +208,7 @@ def _allocate(
 
 
 @kernel
-def _leave(home: int, scores: Floats, rng: np.random.Generator) -> int:
+def leave(home: int, scores: Floats, rng: np.random.Generator) -> int:
     """Make a Gibbs step that prefers to move (Liu 1996), which lets clusters drift faster."""
     top = scores.max()
     for slot in range(len(scores)):

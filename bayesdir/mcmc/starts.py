@@ -22,7 +22,8 @@ class Starts(NamedTuple):
 
     optima: tuple[Floats, ...] = ()
     modes: tuple[Mode, ...] = ()
-    learner: Any = None
+    learner: Any = None  # of independent proposals
+    collapsed: Any = None  # the move of a process that needs no other
     groups: Any = None  # a proposal, if separate groups can be shared out in several ways
     quick: bool = False  # whether a draw will cost less than sending it from another process
     clusters: tuple[int, ...] = ()  # in the chains' random partitions, where EM is not run

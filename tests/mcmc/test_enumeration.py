@@ -174,5 +174,9 @@ def test_a_poor_lattice_is_exact_too_but_only_as_it_is_shifted(monkeypatch):
 def test_annealing_and_jumps_leave_the_chain_exact(monkeypatch):
     name, weights = "dirichlet_tree_multinomial", StickWeights(5, learned=True)
     monkeypatch.setattr(annealing, "_MELTED", 1)
-    drawn = partitions(name, weights, lambda kernel: len(kernel.collapsed.modes.log_weights) > 2)
+
+    def has_both(kernel):
+        return len(kernel.collapsed.modes.log_weights) > 2 and kernel.collapsed.doubtful
+
+    drawn = partitions(name, weights, has_both)
     assert distance(drawn, name, weights) < 4
