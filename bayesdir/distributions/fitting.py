@@ -43,9 +43,7 @@ _PURE = "no row has counts in more than one part, so nothing keeps the precision
 def _prepared(data: Any, kind: Kind, sample_weight: Any, method: str) -> tuple[Table, Floats]:
     if method not in ("mle", "moments"):
         raise DataError(f'method must be "mle" or "moments", not {method!r}.')
-    table = validate(data, kind, sample_weight=sample_weight)
-    if table.weights is not None and not table.weights.all():
-        table = table.take(np.flatnonzero(table.weights))
+    table = validate(data, kind, sample_weight=sample_weight).counted()
     return table, table.row_weights
 
 

@@ -142,8 +142,7 @@ class Grid:
 def sample_of(table: Table, times: int = 1) -> Table:
     """Return rows spread through the table: `times` as many as show any grid that matters."""
     size = times * np.clip(_SAMPLE_CELLS // table.n_parts, 256, _SAMPLE_ROWS)
-    if table.weights is not None and not table.weights.all():
-        table = table.take(np.flatnonzero(table.weights))
+    table = table.counted()
     return table if table.n_rows <= size else table.take(slice(0, None, -(-table.n_rows // size)))
 
 

@@ -32,7 +32,7 @@ from bayesdir.tables import Table
 _NUTS_TUNE = 600
 # Sampling goes on for no more than so many times its first length, and seconds for each chain.
 MOST_GROWTH, BUDGET_SECONDS = 16, 180.0
-_FIRST_SECONDS = 64.0  # of a chain, so that a search and four on two cores end within three minutes
+_FIRST_SECONDS = 76.0  # of a chain, so that a search and four on two cores end within three minutes
 
 
 class _NoTrace(NDArray):

@@ -15,7 +15,8 @@ from bayesdir.mcmc.starts import random_state
 from bayesdir.mcmc.state import State, Target
 
 _MELTED = 16  # with the likelihood to this power over a component's size, no cluster holds
-_FITTINGS, _KEPT, _SETTLING = 4, 4, 2  # fits of the lattices, new states for each, steps between
+# New states for each fit of the lattices. Their worst errors are rare, so the last needs many.
+_FITTINGS = (4, 8, 36)
 _COOLING, _COLD = 40, 12  # sweeps in a cycle
 _MOST_MOVING = 15  # rows a sweep; with more, the modes' proposals are refused, and not needed
 _NEGLIGIBLE = 20.0  # nats under all modes together
@@ -41,13 +42,11 @@ def surveyed(target: Target, effort: float, rng: np.random.Generator) -> Collaps
     """
     move = Collapsed.of(target, state := random_state(target, min(8, target.weights.k), rng), rng)
     seen: list[State] = []
-    for _ in range(math.ceil(_FITTINGS * effort) if move.lattices else 1):
+    for count in _FITTINGS[: math.ceil(len(_FITTINGS) * effort) if move.lattices else 1]:
         state = annealed(target, move, state, rng)
-        for _ in range(_KEPT):
-            for _ in range(_SETTLING):
-                state = collapsed_sweep(target, move, state, rng)
-            seen.append(state)
-        lattices = move.lattices and move.lattices.refitted(seen[-3 * _KEPT :], rng)
+        for _ in range(count):
+            seen.append(state := collapsed_sweep(target, move, state, rng))
+        lattices = move.lattices and move.lattices.refitted(seen, rng)
         move = Collapsed.of(target, state, rng, lattices)
     return _with_modes(target, move, state, effort, rng)
 
@@ -55,7 +54,7 @@ def surveyed(target: Target, effort: float, rng: np.random.Generator) -> Collaps
 def _with_modes(
     target: Target, move: Collapsed, state: State, effort: float, rng: np.random.Generator
 ) -> Collapsed:
-    """Heat and cool until no more mass turns up."""
+    """Heat and cool until no more mass turns up. Note the rows and groups that move when cold."""
     if (hottest := _MELTED / target.family.size) >= 1:
         return move
     evidence, concentration = move.evidence(target, state, rng), state.concentration
@@ -71,27 +70,21 @@ def _with_modes(
     everything = np.arange(move.rows + len(move.groups.spans))
     for _ in range(int(effort * _SEARCH_SECONDS / move.sweep_seconds / (_COOLING + 3 * _COLD))):
         for turn in range(_COLD):
-            moves = rng.permutation(3 * list(doubtful) if turn % 6 and doubtful else everything)
+            focused = doubtful and turn % (_COLD // 2)  # two sweeps in a cycle try everything
+            moves = rng.permutation(3 * list(doubtful) if focused else everything)
             taken = run_moves(moves, evidence, move.groups, clusters, concentration, 1.0, rng)
             if log_posterior(clusters, concentration) > modes.log_mass - _NEGLIGIBLE:
                 modes = modes.covering(evidence, clusters, concentration)
-                doubtful.update(moves[taken].tolist() if turn else ())
+                doubtful.update(moves[taken].tolist() if turn else ())  # the first only settles
         masses.append(modes.log_mass)
         if len(masses) > _QUIET_CYCLES and masses[-1] - masses[-1 - _QUIET_CYCLES] < _NEW_MASS:
             break
         powers = np.geomspace(hottest ** rng.uniform(0.15, 0.6), 1, _COOLING)
         _cool(move, evidence, clusters, concentration, powers, rng)
-    return (
-        replace(
-            move,
-            batches=2,
-            modes=modes,
-            reference=(evidence, concentration),
-            doubtful=tuple(doubtful),
-        )
-        if masses
-        else move
-    )
+    if not masses:
+        return move
+    reference = evidence, concentration
+    return replace(move, batches=2, modes=modes, reference=reference, doubtful=tuple(doubtful))
 
 
 def _cool(

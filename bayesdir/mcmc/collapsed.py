@@ -24,8 +24,8 @@ _FEWEST_TRIES = 0.15  # of each in a list of moves, however dear they are
 _JUMPS, _JUMP_BATCHES = 10, 2  # a batch then nearly always ends in an independent draw
 _SPLITS_PER_BATCH, _FIRST_BATCHES = 20, 4  # the lattices' errors add over the splits
 _TRUSTED = 0.35  # the share of batches to pass, under which shorter ones are worth their cost
-_LONGEST, _MOST_SWEEPS = 0.1, 25  # seconds of a move, so that a default run makes two for a draw
-_BLOCKED = 1.2  # the time for blocked sweeps over that for collapsed ones, which mixes best
+_LONGEST, _MOST_SWEEPS = 0.12, 25  # seconds of a move, so that a default run makes two for a draw
+_BLOCKED = 1.0  # the time for blocked sweeps over that for collapsed ones, which mixes best
 _OVERHEAD = 1e-3  # seconds of Python around a move
 
 
@@ -104,29 +104,28 @@ class Collapsed:
     def sweeps(self) -> float:
         """As many as make them most of the work, unless jumps do theirs."""
         seconds = np.clip(_LONGEST - self._overhead, self._overhead / 2, 1.9 * self._overhead)
-        return min(
-            seconds / self.sweep_seconds / (1 + self._blocked), 1 if self.modes else _MOST_SWEEPS
-        )
+        return min(seconds / self._round_seconds, 1 if self.modes else _MOST_SWEEPS)
 
     @property
     def _blocked(self) -> float:
         return _BLOCKED if self.lattices and not self.modes else 0.0
 
     @property
+    def _round_seconds(self) -> float:
+        """The time of a sweep with the blocked sweeps, or the tries at the doubtful, beside it."""
+        return self.sweep_seconds * (1 + self._blocked + _DOUBTS_COST * bool(self.doubtful))
+
+    @property
     def _overhead(self) -> float:
         if self.lattices:
-            each = 0.1 if self.modes else 0.6  # a batch puts the rows that it moved on lattices
-            return (3 + each * self.batches) * self.lattices.seconds
+            each = 0.1 if self.modes else 0.45  # a batch puts the rows that it moved on lattices
+            return (2 + each * self.batches) * self.lattices.seconds + self.pass_seconds
         return _OVERHEAD + 1e-7 * self.rows + 2 * self.pass_seconds
 
     @property
     def seconds(self) -> float:
         jumps = _JUMP_BATCHES * 0.7 if self.modes else 0  # each takes so many sweeps' time
-        return (
-            self._overhead
-            + (self.sweeps * (1 + self._blocked + _DOUBTS_COST * bool(self.modes)) + jumps)
-            * self.sweep_seconds
-        )
+        return self._overhead + self.sweeps * self._round_seconds + jumps * self.sweep_seconds
 
     def moves(self, sweeps: float, rng: np.random.Generator) -> Ints:
         """Return a list of moves. It is as likely as its reverse, so they are reversible together.
@@ -143,9 +142,8 @@ class Collapsed:
         doubts = _DOUBTS * self.rows * bool(self.doubtful)
         again = rng.choice(self.doubtful or 1, rng.poisson(sweeps * doubts))
         others = np.concatenate([groups, again, np.repeat([SPLIT_OR_MERGE, REDIVIDE], tries)])
-        return np.insert(
-            rows, rng.integers(len(rows) + 1, size=len(others)), rng.permutation(others)
-        )
+        rng.shuffle(others)
+        return np.insert(rows, rng.integers(len(rows) + 1, size=len(others)), others)
 
     def move(self, target: Target, state: State, rng: np.random.Generator) -> State:
         """Return a new labelled state, whose weights and empty components must be redrawn."""

@@ -111,7 +111,7 @@ def collapsed_sweep(
     """
     state = collapsed.move(target, labelled(target, state, rng), rng)
     cheap = target.pass_seconds < SWEEP_SECONDS
-    if not collapsed.whole and rng.random() < (0.5 if cheap else 0.25):
+    if not collapsed.whole and rng.random() < (0.5 if cheap else 0.1):
         return gibbs_sweep(target, state, int(cheap), rng)
     return filled(target, state, rng)
 

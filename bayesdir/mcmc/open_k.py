@@ -47,7 +47,7 @@ class OpenK(Tuner):
         if Collapsed.suffices(target):
             move = surveyed(target, min(tune / SHORT_TUNE, 1) ** 2, rng)
             return Starts(
-                clusters=_DISPERSED, collapsed=move, seconds=move.seconds + 2 * target.pass_seconds
+                clusters=_DISPERSED, collapsed=move, seconds=move.seconds + target.pass_seconds / 2
             )
         most = min(target.weights.k, len(target.rows))
         runs = forward_search(target.objective, values, most, rng)

@@ -34,6 +34,7 @@ class Lattices(NamedTuple):
     scale: float  # of the tilts, at the prior's own spread
     tilts: Floats  # of the shared points
     table: Tabulated
+    seconds: float  # to put every row on its cluster's lattices, by the cost model
 
     @staticmethod
     def suit(target: Target) -> bool:
@@ -69,13 +70,9 @@ class Lattices(NamedTuple):
     def _tabulated(cls, splits: Splits, paired: Bools, scale: float) -> Self:
         points, prior = lattice.lay(splits, 0.5 / splits.counts + 0 * splits.centres, scale)
         table = Tabulated.at(splits, points, prior)
-        return cls(splits, paired, scale, points[lattice.TILT], table)
-
-    @property
-    def seconds(self) -> float:
-        """About how long it takes to put every row on its cluster's lattices."""
-        cells = self.splits.amounts.any(axis=2).sum(axis=0) if self.splits.counted else 10
-        return 1e-3 + _SECONDS_PER_CELL * float(np.sum((cells + 100) * (self.splits.counts + LINE)))
+        cells = splits.amounts.any(axis=2).sum(axis=0) if splits.counted else 10
+        seconds = 1e-3 + _SECONDS_PER_CELL * float(np.sum((cells + 100) * (splits.counts + LINE)))
+        return cls(splits, paired, scale, points[lattice.TILT], table, seconds)
 
     def positions(self, theta: Floats) -> Floats:
         """Return the tilts and levels of the binary splits, (components, 2, splits)."""
@@ -115,7 +112,7 @@ class OwnLattices:
         self, lattices: Lattices, target: Target, state: State, rng: np.random.Generator
     ) -> None:
         labels, _, likelihood = state.allocation
-        self._lattices, self._target, self._rng = lattices, target, rng
+        self._target, self._rng = target, rng
         self._splits = splits = lattices.splits
         if not target.rows.exact:
             self._splits = splits._replace(amounts=_amounts(likelihood, lattices.paired))

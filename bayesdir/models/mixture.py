@@ -141,9 +141,7 @@ class Mixture(MixtureModel):
         starts: int = STARTS,
     ) -> PointFit:
         began, estimator = time.perf_counter(), self._estimator(family, table, method, starts)
-        family = self.refined(family, table)
-        weights = np.ones(1) if table.weights is None else table.weights
-        counted = table if weights.all() else table.take(np.flatnonzero(weights))
+        family, counted = self.refined(family, table), table.counted()
         likelihood, rng = Likelihood.of(family, counted), generator(seed)
         found = search(estimator.objective(likelihood), counted.values, self.k, rng, starts)
         return self.point_fit(family, table, estimator.finish(likelihood, found), seed, began)

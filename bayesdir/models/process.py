@@ -213,8 +213,8 @@ def _if_given(value: float | None, name: str) -> float | None:
 
 def _likely_clusters(family: Family, table: Table) -> int:
     """Return as many as EM finds in some of the rows."""
-    rng, counted = np.random.default_rng(0), np.flatnonzero(table.row_weights)
-    some = table.take(rng.permutation(counted)[:_ROWS_TO_GUESS])
+    rng, counted = np.random.default_rng(0), table.counted()
+    some = counted.take(rng.permutation(counted.n_rows)[:_ROWS_TO_GUESS])
     objective = Objective(Likelihood.of(family, some))
     best = forward_search(objective, some.values, min(some.n_rows, 60), rng, rough=True)[0]
     return len(best.state)

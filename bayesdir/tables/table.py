@@ -88,6 +88,11 @@ class Table:
         metadata = None if self.metadata is None else self.metadata.iloc[rows]
         return replace(self, metadata=metadata, **taken)
 
+    def counted(self) -> "Table":
+        """Return the table without its rows of weight 0."""
+        weights = self.weights
+        return self if weights is None or weights.all() else self.take(np.flatnonzero(weights))
+
     def take_parts(self, places: ArrayLike) -> "Table":
         """Return the parts at these positions. The rows are not closed again."""
         at = np.asarray(places)
