@@ -30,9 +30,10 @@ from bayesdir.special.blocks import available_cores
 from bayesdir.tables import Table
 
 _NUTS_TUNE = 600
+_DEAR_TUNE = 40  # a dear transition goes far, and this allows one review
 # Sampling goes on for no more than so many times its first length, and seconds for each chain.
 MOST_GROWTH, BUDGET_SECONDS = 16, 180.0
-_FIRST_SECONDS = 76.0  # of a chain, so that a search and four on two cores end within three minutes
+_FIRST_SECONDS = 84.0  # of a chain, so that a search and four on two cores end within three minutes
 
 
 class _NoTrace(NDArray):
@@ -164,10 +165,10 @@ def _affordable(run: Sampling, seconds: float) -> Sampling:
     """Shorten a default run whose kernel is known, and takes so many `seconds` a transition."""
     if not (run.goes_on and seconds):
         return run
-    tune, draws = run.tune or SHORT_TUNE, DRAWS // 4
-    if (transitions := _FIRST_SECONDS / seconds - tune) >= run.draws * run.thin:
-        return replace(run, tune=tune)
-    return replace(run, tune=tune, draws=draws, thin=max(1, int(transitions / draws)))
+    if (transitions := _FIRST_SECONDS / seconds) >= run.draws * run.thin + (run.tune or SHORT_TUNE):
+        return replace(run, tune=run.tune or SHORT_TUNE)
+    tune, draws = run.tune or _DEAR_TUNE, DRAWS // 4
+    return replace(run, tune=tune, draws=draws, thin=max(1, int((transitions - tune) / draws)))
 
 
 def _cores(run: Sampling, worthwhile: bool) -> int:
