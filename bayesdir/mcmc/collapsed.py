@@ -24,7 +24,7 @@ _FEWEST_TRIES = 0.15  # of each in a list of moves, however dear they are
 _JUMPS, _JUMP_BATCHES = 10, 2  # a batch then nearly always ends in an independent draw
 _SPLITS_PER_BATCH, _FIRST_BATCHES = 20, 5  # the lattices' errors add over the splits
 _TRUSTED = 0.35  # the share of batches to pass, under which shorter ones are worth their cost
-_LONGEST, _MOST_SWEEPS = 0.148, 25  # seconds of a move, so that a default run makes two for a draw
+_LONGEST, _MOST_SWEEPS = 0.138, 25  # seconds of a move, so that a default run makes two for a draw
 _BLOCKED = 1.0  # the time for blocked sweeps over that for collapsed ones, which mixes best
 _OVERHEAD = 1e-3  # seconds of Python around a move
 

@@ -155,7 +155,7 @@ def test_pymc_scores_and_replicates_our_draws(case):
     model = bd.Mixture(2, **case.settings)
     post = model.fit_mcmc(case.data, draws=200, chains=1, tune=10)
     with model.to_pymc(case.data):
-        scored = pm.compute_log_likelihood(post.idata.copy(), progressbar=False)
+        scored = pm.stats.compute_log_likelihood(post.idata.copy(), progressbar=False)
         predictive = pm.sample_posterior_predictive(post.idata, random_seed=0, progressbar=False)
     assert_allclose(scored["log_likelihood"]["x"], post.pointwise_log_likelihood(), atol=1e-6)
     assert bd.check(post, predictive=predictive).moments.passed

@@ -30,7 +30,7 @@ def _uncompiled():
 def test_the_step_reports_the_likelihood_that_pymc_finds_at_its_draws(case):
     with bd.DPMixture(3, **case.settings).to_pymc(case.data):
         idata = pm.sample(step=MixtureStep(), chains=1, **SHORT)
-        pm.compute_log_likelihood(idata, progressbar=False)
+        pm.stats.compute_log_likelihood(idata, progressbar=False)
     theirs = idata["log_likelihood"]["x"].sum("row")
     assert_allclose(idata["sample_stats"]["table_log_likelihood"], theirs, atol=1e-6)
     assert len(np.unique(theirs)) == 15

@@ -32,8 +32,8 @@ def assert_pymc_agrees(tree, model):
     with model, pytensor.config.change_flags(mode="FAST_COMPILE"):
         quiet = {"progressbar": False, "extend_inferencedata": False}
         theirs = {
-            "log_prior": pm.compute_log_prior(few, **quiet),
-            "log_likelihood": pm.compute_log_likelihood(few, **quiet),
+            "log_prior": pm.stats.compute_log_prior(few, **quiet),
+            "log_likelihood": pm.stats.compute_log_likelihood(few, **quiet),
         }
         for group in ("prior", "posterior")[: 2 * bool(model.deterministics)]:
             theirs[group] = pm.compute_deterministics(few[group].to_dataset(), progressbar=False)
