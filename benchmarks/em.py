@@ -49,7 +49,7 @@ def proportions(shape):
 
 def main():
     with one_thread():
-        for shape in (5000, 3, 2), (50_000, 3, 2):  # compiles and imports
+        for shape in (5000, 3, 2), (50_000, 3, 2), (5000, 100, 2):  # compiles and imports
             bd.Mixture(2).fit_em(x := mix(*shape)[0])
             DirichletMixture(2, max_iter=2).fit(x)
         rows = list(map(proportions, SHAPES))

@@ -141,7 +141,7 @@ def first_statistics(
 
     The first is by fuzzy c-means. The last third are bare seeds, which vary more than k-means.
     """
-    # The means span under k axes, and noise on the rest misleads k-means (Vempala and Wang 2004).
+    # The means span under k axes, and noise on the rest misleads k-means.
     if len(rows) / _MANY > points.coordinates.shape[1] > _MANY * k:
         points = points.on_leading_axes(2 * k, rng)
     centres = seed_centres(points, k, count, rng)

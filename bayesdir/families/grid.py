@@ -166,11 +166,8 @@ def _pairs(columns: Any, shares: Floats) -> Floats:
         for at, value in enumerate(column):
             share = shares[part, at] if value else 0.0
             equal = equal if at and value == column[at - 1] else 0.0
-            pairs, present, equal = (
-                pairs + share * (2 * equal + share),
-                present + share,
-                equal + share,
-            )
+            pairs += share * (2 * equal + share)
+            present, equal = present + share, equal + share
         out[0, part], out[1, part] = pairs, present
     return out
 

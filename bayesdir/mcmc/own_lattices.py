@@ -15,7 +15,7 @@ from bayesdir.mcmc.lattice import LINE, Splits
 from bayesdir.mcmc.shared_lattice import Tabulated
 from bayesdir.mcmc.state import State, Target, accept
 
-_MOST_CELLS = 12_000_000  # in the shared table, which then takes 100 MB
+_MOST_CELLS = 12_000_000  # in the shared table, which then takes 150 MB
 _MOST_ROWS = 2000  # larger clusters fall between the points of a lattice
 _ROWS_PER_SPLIT = 50  # with more, clusters overlap, and summing the labels out mixes faster
 _FIRST_POINTS, _MOST_POINTS = 64, 2048  # at one split

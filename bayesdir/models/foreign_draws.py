@@ -93,7 +93,7 @@ def _check_likelihood(idata: Any, ours: Floats) -> None:
     if not (stated := [each.values for each in stated if each is not None]):
         raise DataError(
             f"These draws have no {TOTAL!r}, as those of a to_pymc model do, so their likelihood "
-            "cannot be verified. Add it with pm.stats.compute_log_likelihood(draws, model=your_model)."
+            "cannot be verified. Call pm.stats.compute_log_likelihood(draws, model=your_model)."
         )
     # PyMC's count densities lose digits at a large precision, so a few draws may differ.
     gap = max(np.quantile(np.abs(each - ours), 0.9) for each in stated)
