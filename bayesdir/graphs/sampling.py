@@ -22,6 +22,7 @@ from bayesdir.graphs.mixture import MixtureGraph, mixture_model
 from bayesdir.graphs.step import MixtureStep
 from bayesdir.mcmc.chain import Chain
 from bayesdir.mcmc.draws import DRAWS, Draws, FreeVariables, Sampling, drawn_statistics
+from bayesdir.mcmc.starts import Starts
 from bayesdir.mcmc.state import State, Weights
 from bayesdir.mcmc.tuning import SHORT_TUNE, TUNE
 from bayesdir.progress import Progress
@@ -33,7 +34,7 @@ _NUTS_TUNE = 600
 _DEAR_TUNE = 40  # a dear transition goes far, and this allows one review
 # Sampling goes on for no more than so many times its first length, and seconds for each chain.
 MOST_GROWTH, BUDGET_SECONDS = 16, 180.0
-_FIRST_SECONDS = 84.0  # of a chain, so that a search and four on two cores end within three minutes
+_FIRST_SECONDS = 84.0  # of a chain, so that four on two cores end within three minutes
 
 
 class _NoTrace(NDArray):
@@ -92,7 +93,7 @@ class MixtureSampler:
         with threadpool_limits(1, "blas"):
             self._step = _TidyStep(model=self._model, seed=search_seed, tune=run.tune or TUNE)
         self._step.owner = os.getpid()
-        self._spent, run = 0.0, _affordable(run, self._step.starts.seconds)
+        self._spent, run = 0.0, _affordable(run, self._step.starts)
         self._run, self.asked = run, run.draws * run.chains
         self.draws = self._packed(*self._sample(run, self._rng))
 
@@ -161,11 +162,12 @@ class MixtureSampler:
         return True
 
 
-def _affordable(run: Sampling, seconds: float) -> Sampling:
-    """Shorten a default run whose kernel is known, and takes so many `seconds` a transition."""
-    if not (run.goes_on and seconds):
+def _affordable(run: Sampling, starts: Starts) -> Sampling:
+    """Shorten a default run whose kernel is known before tuning, and is slow."""
+    if not (run.goes_on and starts.seconds):
         return run
-    if (transitions := _FIRST_SECONDS / seconds) >= run.draws * run.thin + (run.tune or SHORT_TUNE):
+    transitions = (_FIRST_SECONDS - starts.searched) / starts.seconds
+    if transitions >= run.draws * run.thin + (run.tune or SHORT_TUNE):
         return replace(run, tune=run.tune or SHORT_TUNE)
     tune, draws = run.tune or _DEAR_TUNE, DRAWS // 4
     return replace(run, tune=tune, draws=draws, thin=max(1, int((transitions - tune) / draws)))

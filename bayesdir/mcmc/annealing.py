@@ -21,7 +21,7 @@ _COOLING, _COLD = 40, 12  # sweeps in a cycle
 _MOST_MOVING = 15  # rows a sweep; with more, the modes' proposals are refused, and not needed
 _NEGLIGIBLE = 20.0  # nats under all modes together
 _QUIET_CYCLES, _NEW_MASS = 25, 0.02  # the search ends when so many cycles add no more than this
-_SEARCH_SECONDS = 24.0  # by the cost model
+SEARCH_SECONDS = 24.0  # by the cost model
 
 
 def annealed(target: Target, move: Collapsed, state: State, rng: np.random.Generator) -> State:
@@ -30,7 +30,7 @@ def annealed(target: Target, move: Collapsed, state: State, rng: np.random.Gener
         return state
     evidence = move.evidence(target, state, rng)
     clusters = bare_clusters(evidence, state)
-    sweeps = int(np.clip(_SEARCH_SECONDS / 10 / move.sweep_seconds, _COLD, 3 * _COOLING))
+    sweeps = int(np.clip(SEARCH_SECONDS / 10 / move.sweep_seconds, _COLD, 3 * _COOLING))
     _cool(move, evidence, clusters, state.concentration, np.geomspace(hottest, 1, sweeps), rng)
     return filled(target, move.forced(target, state, clusters.labels, rng), rng)
 
@@ -68,7 +68,7 @@ def _with_modes(
     masses: list[float] = []
     doubtful: set[int] = set()
     everything = np.arange(move.rows + len(move.groups.spans))
-    for _ in range(int(effort * _SEARCH_SECONDS / move.sweep_seconds / (_COOLING + 3 * _COLD))):
+    for _ in range(int(effort * SEARCH_SECONDS / move.sweep_seconds / (_COOLING + 3 * _COLD))):
         for turn in range(_COLD):
             focused = doubtful and turn % (_COLD // 2)  # two sweeps in a cycle try everything
             moves = rng.permutation(3 * list(doubtful) if focused else everything)

@@ -8,7 +8,7 @@ import numpy as np
 from bayesdir.arrays import Floats
 from bayesdir.em.forward_search import forward_search
 from bayesdir.families.base import Values
-from bayesdir.mcmc.annealing import annealed, surveyed
+from bayesdir.mcmc.annealing import SEARCH_SECONDS, annealed, surveyed
 from bayesdir.mcmc.collapsed import Collapsed
 from bayesdir.mcmc.kernel import Kernel
 from bayesdir.mcmc.modes import mode_near
@@ -46,9 +46,9 @@ class OpenK(Tuner):
     def search(target: Target, values: Values, rng: np.random.Generator, tune: int) -> Starts:
         if Collapsed.suffices(target):
             move = surveyed(target, min(tune / SHORT_TUNE, 1) ** 2, rng)
-            return Starts(
-                clusters=_DISPERSED, collapsed=move, seconds=move.seconds + target.pass_seconds / 2
-            )
+            seconds = move.seconds + target.pass_seconds / 2
+            searched = SEARCH_SECONDS if move.modes else 0.0
+            return Starts(clusters=_DISPERSED, collapsed=move, seconds=seconds, searched=searched)
         most = min(target.weights.k, len(target.rows))
         runs = forward_search(target.objective, values, most, rng)
         if can_be_quick(target):

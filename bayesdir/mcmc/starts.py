@@ -28,6 +28,7 @@ class Starts(NamedTuple):
     quick: bool = False  # whether a draw will cost less than sending it from another process
     clusters: tuple[int, ...] = ()  # in the chains' random partitions, where EM is not run
     seconds: float = 0.0  # of a transition by the cost model, if it is known before tuning
+    searched: float = 0.0  # seconds by that model, which a chain's first run gives up
     states: tuple[State, ...] = ()  # where the chains stopped, if they are to go on
 
     @classmethod
